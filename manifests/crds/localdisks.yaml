@@ -42,6 +42,9 @@ spec:
     - name: Claim
       type: string
       jsonPath: .status.holder.name
+    - name: WipeRequest
+      type: string
+      jsonPath: .status.wipeRequest.phase
     - name: Health
       type: string
       jsonPath: .status.health
@@ -108,8 +111,11 @@ spec:
                 type: string
                 pattern: ^[-a-z0-9]*$
                 maxLength: 64
-                description: Set this to status.holder.uid to have the whole disk zeroed once that claim has released
+                description: 'Set this to status.holder.uid to have the whole disk zeroed once that claim has released
                   it.
+
+
+                  The request is void if a volume of the disk binds to another PersistentVolumeClaim first.'
             required:
             - nodeName
           status:
@@ -183,7 +189,7 @@ spec:
                 type: string
                 description: The probeRequest that the agent had seen before it made these findings.
               wipe:
-                description: The agent's account of the latest wipe.
+                description: The agent's account of the latest wipe, until the disk is claimed again.
                 type: object
                 properties:
                   uid:
@@ -245,5 +251,61 @@ spec:
                 type: string
                 description: The wipe.request that the manager had seen before it found that no PersistentVolume
                   names the disk.
+              wipeRequest:
+                description: Whether spec.wipe is armed or void, while it names the holder.
+                type: object
+                properties:
+                  phase:
+                    type: string
+                    enum:
+                    - Armed
+                    - Void
+                    description: 'Armed: the disk is erased once it is released and unused. Void: this request erases
+                      nothing.'
+                  message:
+                    type: string
+                    description: Why it is void, and how to ask again.
+                required:
+                - phase
+              tenancy:
+                description: What the manager last saw of the disk's users, while it has a holder.
+                type: object
+                properties:
+                  diskUid:
+                    type: string
+                    description: The UID of the LocalDisk that this was written on. A restored copy has another.
+                  generation:
+                    type: integer
+                    format: int64
+                    description: That LocalDisk's generation at the time.
+                  volumes:
+                    type: array
+                    items:
+                      description: A PersistentVolume that names the disk, and who has it.
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          description: The volume's name.
+                        uid:
+                          type: string
+                          description: The volume's UID.
+                        tenant:
+                          type: string
+                          description: The UID of the PersistentVolumeClaim that it is bound to, or was released
+                            by.
+                        freeSince:
+                          type: string
+                          description: If it has no tenant, a mark that changes when it has had one.
+                      required:
+                      - name
+                      - uid
+                    description: The PersistentVolumes that name the disk.
+                  spentWipe:
+                    type: string
+                    description: The spec.wipe that erased an earlier holder's data. It may be left in place.
+                required:
+                - diskUid
+                - generation
         required:
         - spec

@@ -53,6 +53,11 @@ def disk_in(node, device, claim_state):
     return node.wait(find, what=f"{device.path} to be {claim_state}")
 
 
+def disk_claim(node, name, class_name, **spec):
+    head = {"apiVersion": "volumectl.io/v1alpha1", "kind": "LocalDiskClaim", "metadata": {"name": name}}
+    return {**head, "spec": {"nodeName": node.name, "storageClassName": class_name, **spec}}
+
+
 def test_a_disk_is_found_published_released_wiped_and_claimed_again(node, node_namespace):
     namespace = node_namespace
     blank, formatted = node.loop_device(320 * MiB), node.loop_device(16 * MiB, "ext4")
@@ -60,8 +65,7 @@ def test_a_disk_is_found_published_released_wiped_and_claimed_again(node, node_n
     first, second = f"{namespace}-first", f"{namespace}-second"
 
     def ask(name, **spec):
-        head = {"apiVersion": "volumectl.io/v1alpha1", "kind": "LocalDiskClaim", "metadata": {"name": name}}
-        return {**head, "spec": {"nodeName": node.name, "storageClassName": namespace, **spec}}
+        return disk_claim(node, name, namespace, **spec)
 
     try:
         install(node, blank, formatted)
@@ -88,7 +92,7 @@ def test_a_disk_is_found_published_released_wiped_and_claimed_again(node, node_n
         assert SECRET.encode() in blank.backing_file.read_bytes()
 
         node.apply(ask(second, volumeMode="Block"))
-        [wipe] = blocks(PAGE, "sh")
+        wipe, _ = blocks(PAGE, "sh")
         node.run(["env", f"DISK={name}", "sh", "-ec", wipe])
         kill_both(node)
         node.wait(lambda: node.get("localdiskclaim", second)["status"]["volumes"], what="the second volume")
@@ -112,11 +116,56 @@ def test_a_disk_is_found_published_released_wiped_and_claimed_again(node, node_n
         assert formatted.backing_file.read_bytes() == untouched
         assert not Path("/dev/termination-log").exists()
     finally:
-        node.uninstall()
-        node.kubectl("delete", "pods,pvc", "--all", f"--namespace={namespace}", "--wait=false")
-        ours = [each["metadata"]["name"] for each in node.items("localdisks")]
-        ours = [f"localdisk/{each}" for each in ours]
-        force_away(node, *ours, f"localdiskclaim/{first}", f"localdiskclaim/{second}", f"sc/{namespace}")
+        clean_up(node, namespace, first, second)
+
+
+def test_a_wipe_request_spares_the_next_tenant_of_a_reused_volume(node, node_namespace):
+    namespace, other = node_namespace, f"{node_namespace}-other"
+    device = node.loop_device(32 * MiB)
+    wipe, withdraw = blocks(PAGE, "sh")
+
+    def write_and_leave(where, text):
+        node.apply(claim(where, "data", namespace, "16Mi"), sleeping_pod(where, "app", "data"))
+        node.wait_ready(where, "app")
+        node.exec(where, "app", ["sh", "-c", 'echo "$0" > /data/note && sync /data/note', text])
+        node.kubectl("delete", "pod/app", "pvc/data", f"--namespace={where}")
+        node.wait(
+            lambda: node.get("pv", volume)["status"]["phase"] == "Released", what="the volume's release"
+        )
+
+    try:
+        node.kubectl("create", "namespace", other)
+        install(node, device)
+        name = disk_in(node, device, "Unclaimed")["metadata"]["name"]
+        node.apply(storage_class(namespace), disk_claim(node, namespace, namespace))
+        volume = node.wait(lambda: node.get("localdisk", name)["status"].get("volumeName"), what="the volume")
+        write_and_leave(namespace, SECRET)
+
+        node.run(["env", f"DISK={name}", "sh", "-ec", wipe])
+        node.wait(lambda: " Armed " in node.kubectl("get", "localdisks"), what="the request to be armed")
+        node.kubectl("patch", "pv", volume, "--type=merge", '--patch={"spec": {"claimRef": null}}')
+        node.wait(lambda: node.get("serviceaccount", "default", other), what="the default ServiceAccount")
+        write_and_leave(other, "the second tenant was here")
+        node.kubectl("delete", "localdiskclaim", namespace)
+
+        assert disk_in(node, device, "Released")["status"]["wipeRequest"]["phase"] == "Void"
+        node.wait(lambda: "WipeVoided" in node.kubectl("get", "events", "--field-selector=type=Warning"))
+        assert "wipe" not in node.get("localdisk", name)["status"]
+        assert b"the second tenant was here" in device.backing_file.read_bytes()
+
+        node.run(["env", f"DISK={name}", "sh", "-ec", withdraw + wipe])
+        disk_in(node, device, "Unclaimed")
+        assert device.backing_file.read_bytes() == bytes(device.size)
+    finally:
+        node.kubectl("delete", "namespace", other, "--ignore-not-found", "--wait=false")
+        clean_up(node, namespace, namespace)
+
+
+def clean_up(node, namespace, *claims):
+    node.uninstall()
+    node.kubectl("delete", "pods,pvc", "--all", f"--namespace={namespace}", "--wait=false")
+    disks = [f"localdisk/{each['metadata']['name']}" for each in node.items("localdisks")]
+    force_away(node, *disks, *(f"localdiskclaim/{each}" for each in claims), f"sc/{namespace}")
 
 
 def force_away(node, *objects):

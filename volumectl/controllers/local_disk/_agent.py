@@ -13,7 +13,13 @@ from volumectl.controllers.local_disk._findings import Found, identify, wanted_l
 from volumectl.controllers.local_disk._links import Links
 from volumectl.controllers.local_disk._names import AGENT, NODE_LABEL, link_directory, link_path, node_label
 from volumectl.controllers.local_disk._probe import Contents, health_of, inspect, user_of
-from volumectl.controllers.local_disk._protocol import Tokens, updated, wants_wipe, write_status
+from volumectl.controllers.local_disk._protocol import (
+    Tokens,
+    request_phase,
+    updated,
+    wants_wipe,
+    write_status,
+)
 from volumectl.controllers.local_disk._sysfs import Device, Inventory
 from volumectl.controllers.local_disk._threads import Threads
 from volumectl.controllers.local_disk._wipe import Wipe
@@ -192,7 +198,9 @@ class _Agent:
         if reason:
             self._approvals.forget(name)
             return WipeStatus(uid=disk.spec.wipe, phase="Waiting", message=f"it cannot start: {reason}")
-        if self._approvals.accept(name, approval := disk.status.wipe_approval):
+        approval = disk.status.wipe_approval
+        # During an upgrade, a manager that does not judge requests may be the one that approves.
+        if request_phase(disk) == "Armed" and self._approvals.accept(name, approval):
             return WipeStatus(uid=disk.spec.wipe, phase="Wiping", message="0% zeroed", request=approval)
         message = "waiting for the manager's approval"
         return WipeStatus(
@@ -212,7 +220,7 @@ class _Agent:
 def _orders(disk: LocalDisk) -> object:
     """All that the agent acts on. Its own findings are not among them."""
     status = disk.status
-    asked = disk.spec.wipe, status.probe_request, status.wipe_approval
+    asked = disk.spec.wipe, request_phase(disk), status.probe_request, status.wipe_approval
     return disk.metadata.uid, status.holder, status.claim_state, asked
 
 

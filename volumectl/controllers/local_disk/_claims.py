@@ -10,6 +10,7 @@ from volumectl import Key, with_condition
 from volumectl.controllers.local_disk._cluster import BY_NODE, Cluster
 from volumectl.controllers.local_disk._names import FINALIZER, volume_name
 from volumectl.controllers.local_disk._offers import Choice, choose, holds_disks, is_set_aside
+from volumectl.controllers.local_disk._protocol import is_asked, request_phase
 from volumectl.controllers.local_disk._views import ClaimListing
 from volumectl.controllers.local_disk._volumes import is_bound
 from volumectl.controllers.local_disk.types import DiskClaimStatus, LocalDisk, LocalDiskClaim
@@ -72,13 +73,16 @@ class ClaimReconciler:
         disks = await cluster.live_disks()
         await self._give_back(claim, disks, keep=names)
         # Disks are read before volumes: with no probe requested, no volume can be on its way.
+        own = [disk for disk in disks if disk.metadata.name in names]
+        # A new wipe request is judged by its disk's volume, so that must not go first.
+        unjudged = [disk.metadata.name for disk in own if is_asked(disk) and not request_phase(disk)]
         waits = [
             f"Waiting for the disk {disk.metadata.name}."
-            for disk in disks
-            if disk.metadata.name in names and (disk.status.holder is None or disk.status.probe_request)
+            for disk in own
+            if disk.status.holder is None or disk.status.probe_request or disk.metadata.name in unjudged
         ]
         for name in names:
-            if (volume := await cluster.withdraw(name, uid)) is None:
+            if name in unjudged or (volume := await cluster.withdraw(name, uid)) is None:
                 continue
             if not is_bound(volume):
                 waits.append(f"Waiting for the PersistentVolume {volume.metadata.name} to go.")

@@ -9,6 +9,7 @@ from volumectl import DecodeError, Key, Manager, NotFound, ObjectMeta, Unstructu
 from volumectl.api.views import Node, PersistentVolume
 from volumectl.controllers.local_disk._names import NAME, volume_name
 from volumectl.controllers.local_disk._offers import Surroundings, holds_disks
+from volumectl.controllers.local_disk._views import TrackedVolume
 from volumectl.controllers.local_disk._volumes import aliases, is_bound, is_published_for, mentions
 from volumectl.controllers.local_disk.types import DiskSpec, DiskStatus, LocalDisk, LocalDiskClaim
 
@@ -24,7 +25,7 @@ class Cluster:
         self.client, self.events = manager.client, manager.event_recorder(NAME)
         self._node_name = node_name
         self.nodes = manager.informer(Node, metadata_only=True)
-        self.volumes = manager.informer(PersistentVolume)
+        self.volumes = manager.informer(TrackedVolume)
         self.volumes.add_index(BY_ALIAS, mentions)
         self.disks = manager.informer(LocalDisk)
         self.disks.add_index(BY_NODE, lambda disk: [disk.spec.node_name])
@@ -45,9 +46,12 @@ class Cluster:
             for wwn in _wwn_of(disk):
                 related |= {each.key: each for each in self.disks.lister.by_index(BY_IDENTITY, wwn)}
             related[disk.key] = disk
-            for alias in aliases(disk):
-                volumes |= {each.key: each for each in self.volumes.lister.by_index(BY_ALIAS, alias)}
+            volumes |= {each.key: each for each in self.volumes_mentioning(disk)}
         return Surroundings(self.node(node_name), [*volumes.values()], [*related.values()])
+
+    def volumes_mentioning(self, disk: LocalDisk) -> list[TrackedVolume]:
+        found = (each for alias in aliases(disk) for each in self.volumes.lister.by_index(BY_ALIAS, alias))
+        return [*{each.key: each for each in found}.values()]
 
     async def live_around(self, node_name: str) -> Surroundings:
         node = await self.live(Node, node_name)

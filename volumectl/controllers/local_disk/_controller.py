@@ -6,6 +6,7 @@ from volumectl.controllers.local_disk._claims import ClaimReconciler
 from volumectl.controllers.local_disk._cluster import BY_NODE, Cluster
 from volumectl.controllers.local_disk._disks import DiskReconciler
 from volumectl.controllers.local_disk._names import NAME
+from volumectl.controllers.local_disk._witness import Witness
 from volumectl.controllers.local_disk.types import LocalDisk, LocalDiskClaim
 
 
@@ -14,7 +15,7 @@ def setup(manager: Manager, *, node_name: str | None = None) -> None:
 
     It touches no device. That is the work of `setup_agent`, on each node.
     """
-    cluster = Cluster(manager, node_name)
+    cluster, witness = Cluster(manager, node_name), Witness()
 
     def disks_on(node: str) -> list[Key]:
         return cluster.disks.lister.keys_by_index(BY_NODE, node)
@@ -28,10 +29,11 @@ def setup(manager: Manager, *, node_name: str | None = None) -> None:
     manager.controller(
         cluster.disks,
         name=NAME,
+        predicate=witness.note_disk,
         watches=[
             Watch(cluster.disks, cluster.same_wwn),
             Watch(cluster.claims, lambda claim: disks_on(claim.spec.node_name)),
-            Watch(cluster.volumes, cluster.disks_mentioned_by),
+            Watch(cluster.volumes, cluster.disks_mentioned_by, predicate=witness.note_volume),
             Watch(cluster.nodes, lambda node: disks_on(node.metadata.name), predicate=changed(labels)),
         ],
         permissions=[
@@ -39,7 +41,7 @@ def setup(manager: Manager, *, node_name: str | None = None) -> None:
             Permission(LocalDisk, "patch", subresource="status"),
             Permission(PersistentVolume, "create", "delete"),
         ],
-    )(DiskReconciler(cluster).reconcile)
+    )(DiskReconciler(cluster, witness).reconcile)
     manager.controller(
         cluster.claims,
         name=f"{NAME}.claims",

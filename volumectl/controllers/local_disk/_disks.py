@@ -5,17 +5,34 @@ wipe removes the holder.
 """
 
 import uuid
+from collections.abc import Iterable
 from typing import Any
 
 from cachetools import TTLCache
 
 from volumectl import Conflict, Error, Key, NotFound, Result
 from volumectl.controllers.local_disk._cluster import BY_DISK, Cluster
-from volumectl.controllers.local_disk._names import FINALIZER, NODE_LABEL, node_label
+from volumectl.controllers.local_disk._coverage import with_new_volume
+from volumectl.controllers.local_disk._names import FINALIZER, NODE_LABEL, node_label, volume_name
 from volumectl.controllers.local_disk._offers import Surroundings, free_state, holds_disks, obstacle
-from volumectl.controllers.local_disk._protocol import Tokens, is_wiped, updated, wants_wipe, write_status
-from volumectl.controllers.local_disk._volumes import HOSTNAME, wanted_volume
-from volumectl.controllers.local_disk.types import ClaimReference, Holder, LocalDisk, LocalDiskClaim
+from volumectl.controllers.local_disk._protocol import (
+    Tokens,
+    is_asked,
+    is_wiped,
+    request_phase,
+    updated,
+    write_status,
+)
+from volumectl.controllers.local_disk._requests import WipeRequests, spent_wipe
+from volumectl.controllers.local_disk._volumes import HOSTNAME, names_disk, wanted_volume
+from volumectl.controllers.local_disk._witness import Witness
+from volumectl.controllers.local_disk.types import (
+    ClaimReference,
+    DiskStatus,
+    Holder,
+    LocalDisk,
+    LocalDiskClaim,
+)
 
 # Each try takes a new probe, whose writes would wake this reconciler ahead of the queue's backoff.
 _PUBLISH_RETRY = 10.0
@@ -23,9 +40,9 @@ _MOST_FAILURES = 4096
 
 
 class DiskReconciler:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, witness: Witness) -> None:
         self._cluster, self._client, self._events = cluster, cluster.client, cluster.events
-        self._probes = Tokens()
+        self._probes, self._requests = Tokens(), WipeRequests(cluster, witness)
         self._publish_failures: TTLCache[str, str] = TTLCache(_MOST_FAILURES, _PUBLISH_RETRY)
 
     async def reconcile(self, key: Key) -> Result | None:
@@ -50,16 +67,31 @@ class DiskReconciler:
             disk = await self._client.patch(disk, {"metadata": {"labels": {NODE_LABEL: label}}})
         if (holder := disk.status.holder) is None:
             await self._while_free(disk)
-        elif disk.status.claim_state == "Released":
-            await self._while_released(await self._protect(disk), holder)
-        else:
-            await self._while_claimed(await self._protect(disk), holder)
+            return
+        disk = await self._protect(disk)
+        if disk.status.claim_state == "Released" and is_wiped(disk):
+            await self._free(disk, holder)
+        elif reviewed := await self._review(disk, holder):
+            released = reviewed.status.claim_state == "Released"
+            await (self._while_released if released else self._while_claimed)(reviewed, holder)
+
+    async def _review(self, disk: LocalDisk, holder: Holder, also: Iterable[str] = ()) -> LocalDisk | None:
+        """Arm or void the disk's wipe request. None if that must wait for an event."""
+        if (status := await self._requests.reviewed(disk, holder, also)) is None:
+            return None
+        was, disk = request_phase(disk), await self._store(disk, status)
+        if request_phase(disk) == "Void":
+            self._events.warning(disk, "WipeVoided", _verdict(disk), once=was == "Void")
+        elif request_phase(disk) == "Armed" != was:
+            self._events.normal(disk, "WipeArmed", _verdict(disk))
+        return disk
 
     async def _while_free(self, disk: LocalDisk) -> None:
         around = self._around(disk)
         state = free_state(disk, around)
         if holder := await self._new_holder(disk, unclaimed="Unclaimed" in (state, disk.status.claim_state)):
-            await self._write(await self._protect(disk), claim_state="Claimed", holder=holder, message="")
+            disk = await self._protect(disk)
+            await self._store(disk, self._requests.handed_over(disk, holder))
             self._events.normal(disk, "Claimed", f"Claimed by {holder.name}.")
             return
         reason = obstacle(disk, around)
@@ -94,6 +126,12 @@ class DiskReconciler:
                 claim = await self._live_claim(holder.name, holder.uid)
             held = claim is not None
         if not held:
+            # The cache may still show a volume that is gone, which would leave the record behind.
+            if not (
+                reviewed := await self._review(disk, holder, [volume_name(disk.metadata.name, holder.uid)])
+            ):
+                return
+            disk = reviewed
             # A crash may have come between making its volume and noting that.
             left = self._cluster.published(disk.metadata.name, holder.uid)
             await self._write(
@@ -101,14 +139,14 @@ class DiskReconciler:
                 claim_state="Released",
                 volume_name=left.metadata.name if left else disk.status.volume_name,
                 probe_request="",
-                message=_keeps_data(holder),
+                message=(message := _verdict(disk) or _keeps_data(holder)),
             )
-            self._events.normal(disk, "Released", _keeps_data(holder))
+            self._events.normal(disk, "Released", message)
             return
         if claim and reference != (own := ClaimReference(name=holder.name, uid=holder.uid)):
             disk = await self._client.patch(disk, {"spec": {"claimRef": own}}, if_unchanged=True)
             self._events.warning(disk, "ClaimRefRestored", f"To release it, delete the claim {holder.name}.")
-        if disk.spec.wipe == holder.uid:
+        if request_phase(disk) == "Armed":
             message = f"It is still claimed by {holder.name}. The wipe will start once it is released."
             self._events.warning(disk, "WipeRefused", message, once=True)
         else:
@@ -116,18 +154,20 @@ class DiskReconciler:
         if claim and claim.spec.storage_class_name:
             await self._publish(disk, claim)
         else:
-            await self._write(disk, claim_state="Claimed", message="")
+            await self._write(disk, claim_state="Claimed", message=_verdict(disk))
 
     async def _publish(self, disk: LocalDisk, claim: LocalDiskClaim) -> None:
         name, status = disk.metadata.name, disk.status
         if volume := self._cluster.published(name, claim.metadata.uid):
-            await self._write(disk, volume_name=volume.metadata.name, probe_request="", message="")
+            await self._write(
+                disk, volume_name=volume.metadata.name, probe_request="", message=_verdict(disk)
+            )
         elif claim.metadata.deletion_timestamp:
-            await self._write(disk, probe_request="", message="")
+            await self._write(disk, probe_request="", message=_verdict(disk))
         elif status.volume_name:
             # Its user may have written only where no probe looks.
             message = f"Its PersistentVolume {status.volume_name} was deleted, and is not published again."
-            await self._write(disk, message=message)
+            await self._write(disk, message=f"{message} {_verdict(disk)}".rstrip())
         elif reason := _unpublishable(disk, self._around(disk)):
             # The request stands, so that the agent goes on looking as closely as it did for this finding.
             self._probes.forget(name)
@@ -161,25 +201,33 @@ class DiskReconciler:
             self._events.warning(claim, "PublishFailed", f"{name}: {error}")
             raise
         self._events.normal(claim, "Published", f"Published the PersistentVolume {volume.metadata.name}.")
-        await self._write(disk, volume_name=volume.metadata.name, probe_request="", message="")
+        tenancy = with_new_volume(disk, volume)
+        await self._write(
+            disk, volume_name=volume.metadata.name, tenancy=tenancy, probe_request="", message=""
+        )
         return True
 
     async def _while_released(self, disk: LocalDisk, holder: Holder) -> None:
-        if is_wiped(disk):
-            await self._free(disk, holder)
-            return
         # A claim that lost its finalizer, or its node, may have left its volume for anyone to bind.
         if disk.status.volume_name and not await self._cluster.withdraw(disk.metadata.name, holder.uid):
             disk = await self._write(disk, volume_name="")
-        if not wants_wipe(disk):
+        if request_phase(disk) != "Armed":
             stray = self._refuse_stray_wipe(disk, f"the UID of the claim that released it is {holder.uid}")
-            await self._write(disk, wipe_approval="", message=stray or _keeps_data(holder))
+            await self._write(disk, wipe_approval="", message=stray or _verdict(disk) or _keeps_data(holder))
             return
         wipe = disk.status.wipe
         request = wipe.request if wipe and wipe.uid == holder.uid else ""
         reason = _unwipeable(disk, self._around(disk))
         if not reason and request and request != disk.status.wipe_approval:
-            reason = _unwipeable(disk, await self._cluster.live_around(disk.spec.node_name))
+            around = await self._cluster.live_around(disk.spec.node_name)
+            if unseen := [
+                each.metadata.name for each in around.volumes if names_disk(each, disk, around.node)
+            ]:
+                reviewed = await self._review(disk, holder, unseen)
+                if reviewed is None or request_phase(reviewed) != "Armed":
+                    return
+                disk = reviewed
+            reason = _unwipeable(disk, around)
         if reason:
             await self._write(disk, wipe_approval="", message=f"The wipe is refused: {reason}.")
             self._events.warning(disk, "WipeRefused", f"The wipe is refused: {reason}.", once=True)
@@ -192,12 +240,20 @@ class DiskReconciler:
         if disk.spec.claim_ref:
             disk = await self._client.patch(disk, {"spec": {"claimRef": None}}, if_unchanged=True)
         state = free_state(disk, self._around(disk))
-        await self._write(disk, claim_state=state, holder=None, volume_name="", wipe_approval="", message="")
+        await self._write(
+            disk,
+            claim_state=state,
+            holder=None,
+            volume_name="",
+            wipe_approval="",
+            wipe_request=None,
+            tenancy=None,
+            message="",
+        )
         self._events.normal(disk, "Wiped", f"The data of the claim {holder.name} has been zeroed.")
 
     def _refuse_stray_wipe(self, disk: LocalDisk, reason: str) -> str:
-        wipe = disk.status.wipe
-        if not disk.spec.wipe or (wipe and (wipe.uid, wipe.phase) == (disk.spec.wipe, "Done")):
+        if is_asked(disk) or disk.spec.wipe in ("", spent_wipe(disk)):
             return ""
         message = f"spec.wipe {disk.spec.wipe} is ignored: {reason}."
         self._events.warning(disk, "WipeRefused", message, once=True)
@@ -214,13 +270,20 @@ class DiskReconciler:
         return disk if disk.metadata.deletion_timestamp else await self._client.add_finalizer(disk, FINALIZER)
 
     async def _write(self, disk: LocalDisk, **fields: Any) -> LocalDisk:
+        return await self._store(disk, updated(disk.status, **fields))
+
+    async def _store(self, disk: LocalDisk, status: DiskStatus) -> LocalDisk:
         try:
-            return await write_status(self._client, disk, updated(disk.status, **fields))
+            return await write_status(self._client, disk, status)
         except (Conflict, NotFound):
             raise
         except Error as error:
             self._events.warning(disk, "UpdateStatusFail", f"Cannot write the status: {error}")
             raise
+
+
+def _verdict(disk: LocalDisk) -> str:
+    return disk.status.wipe_request.message if disk.status.wipe_request else ""
 
 
 def _keeps_data(holder: Holder) -> str:

@@ -12,7 +12,7 @@ question, no clocks are compared, and whoever crashes asks again.
 
 import asyncio
 import secrets
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -51,11 +51,22 @@ def is_wiped(disk: LocalDisk) -> bool:
     return bool(holder and wipe and (wipe.uid, wipe.phase) == (holder.uid, "Done"))
 
 
-def wants_wipe(disk: LocalDisk) -> bool:
-    """Whether a wipe of this very holder's data is asked for, and still to do."""
+def is_asked(disk: LocalDisk) -> bool:
+    """Whether spec.wipe names this very holder."""
     holder = disk.status.holder
-    asked = holder is not None and holder.uid != "" and disk.spec.wipe == holder.uid
-    return asked and disk.status.claim_state == "Released" and not is_wiped(disk)
+    return holder is not None and holder.uid != "" and disk.spec.wipe == holder.uid
+
+
+def request_phase(disk: LocalDisk) -> Literal["Armed", "Void"] | None:
+    """None if there is no request, or the manager has not judged it."""
+    request = disk.status.wipe_request
+    return request.phase if request and is_asked(disk) else None
+
+
+def wants_wipe(disk: LocalDisk) -> bool:
+    """Whether a wipe of the holder's data is asked for, not void, and still to do."""
+    stands = is_asked(disk) and request_phase(disk) != "Void"
+    return stands and disk.status.claim_state == "Released" and not is_wiped(disk)
 
 
 def updated(status: DiskStatus, **fields: Any) -> DiskStatus:

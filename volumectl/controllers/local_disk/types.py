@@ -19,6 +19,9 @@ __all__ = [
     "Holder",
     "LocalDisk",
     "LocalDiskClaim",
+    "Tenancy",
+    "VolumeUse",
+    "WipeRequest",
     "WipeStatus",
     "published_disk",
 ]
@@ -63,7 +66,10 @@ class DiskSpec(Model):
     reserved: bool = False
     """True keeps new claims from taking the disk."""
     wipe: _Uid = ""
-    """Set this to status.holder.uid to have the whole disk zeroed once that claim has released it."""
+    """Set this to status.holder.uid to have the whole disk zeroed once that claim has released it.
+
+    The request is void if a volume of the disk binds to another PersistentVolumeClaim first.
+    """
 
 
 class Holder(Model):
@@ -75,6 +81,41 @@ class Holder(Model):
     """The claim's UID, which spec.wipe must repeat."""
     manual: bool = False
     """True if spec.claimRef named no LocalDiskClaim. Removing it then releases the disk."""
+
+
+class VolumeUse(Model):
+    """A PersistentVolume that names the disk, and who has it."""
+
+    name: str
+    """The volume's name."""
+    uid: str
+    """The volume's UID."""
+    tenant: str = ""
+    """The UID of the PersistentVolumeClaim that it is bound to, or was released by."""
+    free_since: str = ""
+    """If it has no tenant, a mark that changes when it has had one."""
+
+
+class Tenancy(Model):
+    """What the manager last saw of a held disk's users. A wipe request is judged against it."""
+
+    disk_uid: str
+    """The UID of the LocalDisk that this was written on. A restored copy has another."""
+    generation: int
+    """That LocalDisk's generation at the time."""
+    volumes: list[VolumeUse] = []
+    """The PersistentVolumes that name the disk."""
+    spent_wipe: str = ""
+    """The spec.wipe that erased an earlier holder's data. It may be left in place."""
+
+
+class WipeRequest(Model):
+    """What the manager makes of a spec.wipe that names the holder."""
+
+    phase: Literal["Armed", "Void"]
+    """Armed: the disk is erased once it is released and unused. Void: this request erases nothing."""
+    message: str = ""
+    """Why it is void, and how to ask again."""
 
 
 class WipeStatus(Model):
@@ -124,7 +165,7 @@ class DiskStatus(Model):
     probe_answer: str = ""
     """The probeRequest that the agent had seen before it made these findings."""
     wipe: WipeStatus | None = None
-    """The agent's account of the latest wipe."""
+    """The agent's account of the latest wipe, until the disk is claimed again."""
 
     claim_state: ClaimState | None = None
     """Unclaimed, Claimed, or Released until it is wiped. InUse if no claim has had it and it is not free."""
@@ -138,6 +179,10 @@ class DiskStatus(Model):
     """A token by which the manager asks the agent for a fresh look, before it publishes the disk."""
     wipe_approval: str = ""
     """The wipe.request that the manager had seen before it found that no PersistentVolume names the disk."""
+    wipe_request: WipeRequest | None = None
+    """Whether spec.wipe is armed or void, while it names the holder."""
+    tenancy: Tenancy | None = None
+    """What the manager last saw of the disk's users, while it has a holder."""
 
     @property
     def paths(self) -> list[str]:
@@ -159,6 +204,7 @@ class LocalDisk(
         Column("State", ".status.state"),
         Column("ClaimState", ".status.claimState"),
         Column("Claim", ".status.holder.name"),
+        Column("WipeRequest", ".status.wipeRequest.phase"),
         Column("Health", ".status.health", wide=True),
         Column("Reserved", ".spec.reserved", type="boolean", wide=True),
         Column("Wipe", ".status.wipe.phase", wide=True),
