@@ -82,6 +82,29 @@ async def test_kubectl_writes_nothing_at_home(plane, tmp_path, monkeypatch):
     assert os.listdir(tmp_path) == []
 
 
+async def test_kubectl_knows_a_crd_at_once_and_waits_for_none_that_is_refused(plane):
+    def crd(plural, kind):
+        schema = {"openAPIV3Schema": {"type": "object"}}
+        spec = {
+            "group": "fresh.example.com",
+            "scope": "Cluster",
+            "names": {"plural": plural, "kind": kind, "shortNames": [f"my{plural}"]},
+            "versions": [
+                {"name": name, "served": name == "v1", "storage": name == "v1", "schema": schema}
+                for name in ("v1", "v2")
+            ],
+        }
+        head = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+        return json.dumps({**head, "metadata": {"name": f"{plural}.fresh.example.com"}, "spec": spec})
+
+    await plane.kubectl("create", "-f-", input=crd("ants", "Ant"))
+    ant = {"apiVersion": "fresh.example.com/v1", "kind": "Ant", "metadata": {"name": "a"}}
+    await plane.kubectl("apply", "-f-", input=json.dumps(ant))
+    await plane.kubectl("create", "-f-", input=crd("bees", "Bee") + crd("rivals", "Ant"))
+    # kubectl never renews its cache for a short name that it lacks.
+    assert await plane.kubectl("get", "mybees,myants", "-o", "name") == "ant.fresh.example.com/a\n"
+
+
 async def test_kubectl_failures_are_one_line(plane):
     with pytest.raises(ControlPlaneError, match=r'\A.*secrets "a" not found.*secrets "b" not found\Z'):
         await plane.kubectl("get", "secret", "a", "b")

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import contextlib
+import hashlib
 import json
 import os
 import secrets
@@ -13,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import ParamSpec, Self, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 import aiohttp
 
@@ -26,6 +27,13 @@ _START_TIMEOUT = 120  # a start takes seconds, but many times that on a busy mac
 _PROBE_TIMEOUT = 5
 _PROBE_INTERVAL = 0.05
 _PORT_ATTEMPTS = 5
+_DISCOVERY_TIMEOUT = 30
+_CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+# What kubectl asks /apis for. Kubernetes 1.29 has only the beta.
+_AGGREGATED = ",".join(
+    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
+    for version in ("v2", "v2beta1")
+)
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -166,10 +174,16 @@ class ControlPlane:
     async def kubectl(
         self, *args: str | os.PathLike[str], input: str | None = None, timeout: float = 60
     ) -> str:
-        """Run kubectl as the administrator and return its output. A failure's error holds its stderr."""
+        """Run kubectl as the administrator and return its output. A failure's error holds its stderr.
+
+        It knows the kinds of every CRD that was made before the call, however shortly before.
+        """
+        # kubectl trusts its discovery cache for hours, so each state of the CRDs gets a cache of its own.
+        crds = [] if "--raw" in args else await self._discoverable_crds()
+        state = hashlib.sha256(json.dumps([crd["spec"] for crd in crds]).encode()).hexdigest()[:16]
         private = {
             "KUBECONFIG": str(self.kubeconfig),
-            "KUBECACHEDIR": str(self._directory / "kubectl-cache"),
+            "KUBECACHEDIR": str(self._directory / "kubectl-cache" / state),
             "KUBERC": "off",  # the user's aliases and default flags
         }
         return await self._run("kubectl", args, env=os.environ | private, input=input, timeout=timeout)
@@ -305,16 +319,37 @@ class ControlPlane:
     def _cause(self, name: str) -> str:
         return _servers.cause_in_log(self._directory / f"{name}.log")
 
+    async def _discoverable_crds(self) -> list[dict[str, Any]]:
+        """The CRDs, once discovery has caught up with them. If the server fails, kubectl will say how."""
+        self._running()
+        with contextlib.suppress(OSError, aiohttp.ClientError):
+            async with asyncio.timeout(_DISCOVERY_TIMEOUT):
+                while True:
+                    crds = await self._items(_CRDS, "application/json")
+                    if not crds or _promised(crds) <= _discovered(await self._items("/apis", _AGGREGATED)):
+                        return crds
+                    await asyncio.sleep(_PROBE_INTERVAL)
+        return []
+
+    async def _items(self, path: str, accept: str) -> list[dict[str, Any]]:
+        async with self._session() as session, session.get(path, headers={"Accept": accept}) as response:
+            response.raise_for_status()
+            return (await response.json()).get("items") or []
+
+    def _session(self) -> aiohttp.ClientSession:
+        # Until the server has written its certificate, this fails like a refused connection.
+        trust = ssl.create_default_context(cafile=_servers.certificate(self._directory))
+        return aiohttp.ClientSession(
+            self.url,
+            connector=aiohttp.TCPConnector(ssl=trust),
+            headers={"Authorization": f"Bearer {self._token}"},
+        )
+
     async def _serves(self, *paths: str) -> bool:
         try:
-            # Until the server has written its certificate, this fails like a refused connection.
-            trust = ssl.create_default_context(cafile=_servers.certificate(self._directory))
-            async with aiohttp.ClientSession(
-                headers={"Authorization": f"Bearer {self._token}"},
-                timeout=aiohttp.ClientTimeout(total=_PROBE_TIMEOUT),
-            ) as session:
+            async with self._session() as session:
                 for path in paths:
-                    async with session.get(self.url + path, ssl=trust) as response:
+                    async with asyncio.timeout(_PROBE_TIMEOUT), session.get(path) as response:
                         checks = (await response.text(errors="replace")).splitlines()
                     if not response.ok:
                         failing = " ".join(check for check in checks if check.startswith("[-]"))
@@ -324,3 +359,27 @@ class ControlPlane:
             self._last_probe = f"the last probe ended in {type(error).__name__}"
             return False
         return True
+
+
+def _promised(crds: list[dict[str, Any]]) -> set[tuple[str, str, str]]:
+    """The group, version and plural of what these CRDs serve, or are about to."""
+    return {
+        (crd["spec"]["group"], version["name"], crd["spec"]["names"]["plural"])
+        for crd in crds
+        if not crd["metadata"].get("deletionTimestamp")
+        and not any(
+            (each["type"], each["status"]) == ("NamesAccepted", "False")
+            for each in crd["status"].get("conditions") or ()
+        )
+        for version in crd["spec"]["versions"]
+        if version["served"]
+    }
+
+
+def _discovered(groups: list[dict[str, Any]]) -> set[tuple[str, str, str]]:
+    return {
+        (group["metadata"]["name"], version["version"], resource["resource"])
+        for group in groups
+        for version in group.get("versions", ())
+        for resource in version.get("resources", ())
+    }
