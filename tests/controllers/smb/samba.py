@@ -34,6 +34,7 @@ class Server:
         self.root = root
         self._versions = itertools.count()
         self.process = None
+        self._sessions = set()
         for name in ("config", "users", "shares", "state", "client"):
             (root / name).mkdir()
         (root / "client" / "smb.conf").touch()
@@ -60,6 +61,7 @@ class Server:
         (users / "..next").replace(users / "..data")
 
     def launch(self, exports, digest=None):
+        self.end_leftovers()
         text = _contract.encode(exports)
         (self.root / "config" / _contract.CONFIG_FILE).write_text(text, encoding="utf-8")
         flags = [f"--{name}={self.root / name}" for name in ("config", "users", "shares", "state")]
@@ -72,7 +74,9 @@ class Server:
                 env={**os.environ, "PATH": PATH, _contract.DIGEST_VARIABLE: digest or _contract.digest(text)},
                 stdout=log,
                 stderr=log,
+                start_new_session=True,
             )
+        self._sessions.add(self.process.pid)
 
     def start(self, exports, secret):
         self.set_secret(secret)
@@ -92,9 +96,29 @@ class Server:
         if self.process:
             self.process.terminate()
             self.process.wait(60)
-        # A listing of shares starts this helper in a session of its own. In a pod it ends with the container.
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError, ValueError):
-            os.kill(int((self.root / "state/server/pid/samba-dcerpcd.pid").read_text()), signal.SIGTERM)
+
+    def end_leftovers(self):
+        """Kill what the server started and wait for it, as the end of its container would.
+
+        smbd's process group is in the entrypoint's session. The RPC helpers leave that session, but
+        are told this server's own smb.conf. Any of them may still be writing under `root`.
+        """
+        config = f"--configfile={self.root}/state/".encode()
+
+        def none_is_left():
+            left = False
+            for process in Path("/proc").glob("[0-9]*"):
+                with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                    state, _, _, session = (process / "stat").read_bytes().rpartition(b")")[2].split()[:4]
+                    if config in (process / "cmdline").read_bytes():
+                        self._sessions |= {int(session)} - {os.getsid(0)}
+                    if state != b"Z" and int(session) in self._sessions:
+                        left = True
+                        os.kill(int(process.name), signal.SIGKILL)
+            return not left
+
+        wait(none_is_left)
+        self._sessions.clear()
 
     @property
     def log(self):
@@ -134,5 +158,8 @@ def temporary_server():
         try:
             yield server
         finally:
-            server.stop()
+            try:
+                server.stop()
+            finally:
+                server.end_leftovers()
             print(server.log)
