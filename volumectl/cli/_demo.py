@@ -16,12 +16,11 @@ from volumectl.api.views import PersistentVolumeClaim
 from volumectl.cli._manager import CONTROLLERS, build_manager
 from volumectl.runtime._command import Parser, run_until_signalled
 from volumectl.runtime._logging import configure_logging
-from volumectl.testing import ControlPlane, install_operator
+from volumectl.testing import ControlPlane, eventually, install_operator
 
 _PATIENCE = 60.0
 # The controllers count as done when they have written nothing for this long.
 _QUIET = 1.5
-_POLL = 0.1
 # Nothing pulls it: the demo has no node.
 _SMB_IMAGE = "volumectl-smb:latest"
 
@@ -106,18 +105,18 @@ async def _apply(client: Client, objects: list[dict[str, Any]]) -> None:
 
 
 async def _wait_for_binding(client: Client) -> None:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(_PATIENCE):
-            while True:
-                claims = await client.list(PersistentVolumeClaim)
-                if all(claim.status.phase == "Bound" for claim in claims if claim.spec.volume_name):
-                    return
-                await asyncio.sleep(_POLL)
+    with contextlib.suppress(AssertionError):
+        await eventually(
+            lambda: client.list(PersistentVolumeClaim),
+            lambda claims: all(claim.status.phase == "Bound" for claim in claims if claim.spec.volume_name),
+            timeout=_PATIENCE,
+        )
 
 
 async def _wait_until_quiet(manager: Manager) -> None:
-    def writes() -> int:
-        return sum(count for (_, method, _), count in manager.client._counts.items() if method != "GET")
+    def writes() -> float:
+        [requests] = (each for each in manager.metrics.collect() if each.name == "rest_client_requests")
+        return sum(sample.value for sample in requests.samples if sample.labels["method"] != "GET")
 
     before = None
     with contextlib.suppress(TimeoutError):

@@ -6,13 +6,14 @@ import re
 import sys
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
+
+from rich.console import Console
+from rich.segment import Segment, Segments
+from rich.style import Style
 
 from volumectl import parse_quantity
 from volumectl.cli._volumes_rows import Row
-
-if TYPE_CHECKING:
-    from rich.console import Console
 
 _GAP = 2
 _BAR, _SHORT_BAR = 10, 5
@@ -71,8 +72,12 @@ class Table:
 
     def __init__(self, *, namespaces: bool, wide: bool, headers: bool, stream: bool) -> None:
         self._namespaces, self._wide, self._headers, self._stream = namespaces, wide, headers, stream
-        self._console = _terminal()
-        self._unicode = self._console is not None and self._console.encoding.startswith("utf")
+        self._is_terminal = sys.stdout.isatty()
+        # FORCE_COLOR must not reach a pipe.
+        self._console = Console(
+            force_terminal=None if self._is_terminal else False, highlight=False, soft_wrap=True
+        )
+        self._unicode = self._is_terminal and self._console.encoding.startswith("utf")
         self._widths: dict[str, int] = {}
 
     def print(self, rows: Sequence[Row], now: datetime) -> None:
@@ -86,7 +91,7 @@ class Table:
         for row, line in zip(rows, lines, strict=True):
             line["USAGE"] = self._bar(row)
         self._write([*headings, *lines])
-        if self._console and headings and any(line["USE%"].text.endswith("*") for line in lines):
+        if self._is_terminal and headings and any(line["USE%"].text.endswith("*") for line in lines):
             self._console.print("* of a larger filesystem, which the volume shares", style="dim")
 
     def _cells(self, row: Row, now: datetime) -> dict[str, Cell]:
@@ -139,7 +144,7 @@ class Table:
             # Room for what a watch is likely to bring.
             room = {"PHASE": len("Available"), "SIZE": 5, "USED": 5, "NODES": 12, "WORKLOADS": 18}
             widths |= {name: max(widths[name], least) for name, least in room.items()}
-        if self._console and not self._wide:
+        if self._is_terminal and not self._wide:
             self._fit(self._console.width, has_usage)
 
     def _fit(self, room: int, has_usage: bool) -> None:
@@ -173,37 +178,27 @@ class Table:
         )
 
     def _write(self, lines: list[dict[str, Cell]]) -> None:
-        laid_out = [
-            [(self._padded(name, line[name]), line[name].style) for name in self._widths] for line in lines
-        ]
-        if self._console is None:
-            sys.stdout.writelines(
-                (" " * _GAP).join(text for text, _ in line).rstrip() + "\n" for line in laid_out
+        # Segments, as rich's Table takes 15 times as long, and cuts a later row's cell that is too wide.
+        segments = []
+        for line in lines:
+            *cells, last = (
+                Segment(self._padded(name, line[name]), Style.parse(line[name].style))
+                for name in self._widths
             )
-            sys.stdout.flush()
-            return
-        from rich.text import Text
-
-        for line in laid_out:
-            text = Text(" " * _GAP).join(Text.assemble(part) for part in line)
-            text.rstrip()
-            self._console.print(text)
+            segments += [part for cell in cells for part in (cell, Segment(" " * _GAP))]
+            segments += [Segment(last.text.rstrip(), last.style), Segment.line()]
+        # Written by us, because rich would end the program with its own status when a pipe closes.
+        with self._console.capture() as drawn:
+            self._console.print(Segments(segments))
+        print(drawn.get(), end="", flush=True)
 
     def _padded(self, column: str, cell: Cell) -> str:
         width, text = self._widths[column], cell.text + cell.tail
-        if self._console and not self._wide and column in ("NODES", "WORKLOADS") and len(text) > width:
+        if self._is_terminal and not self._wide and column in ("NODES", "WORKLOADS") and len(text) > width:
             text = (
                 cell.text[: max(width - len(cell.tail) - 1, 1)] + ("…" if self._unicode else "~") + cell.tail
             )
         return text.rjust(width) if column in _NUMBERS else text.ljust(width)
-
-
-def _terminal() -> "Console | None":
-    if not sys.stdout.isatty():
-        return None
-    from rich.console import Console
-
-    return Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 
 def _name(text: str) -> Cell:
