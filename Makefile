@@ -2,9 +2,11 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
+PACKAGES := '.[dev]'
+LOWEST = $(shell sed -nE '/^dev =/q; s/^ +([[:alnum:]_.-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg)
 LIBRARY_TESTS := tests/api tests/workqueue tests/client tests/informers tests/runtime
 
-.PHONY: run install test lint manifests chaos bench
+.PHONY: run install test test-lowest lint manifests chaos bench
 
 run: $(INSTALLED)
 	$(BIN)/volumectl demo $(ARGS)
@@ -18,6 +20,13 @@ test: $(INSTALLED)
 test-on-%: $(INSTALLED)
 	python=$$($(BIN)/python -m tests.support.pythons $*) && \
 		$(MAKE) test PYTHON="$$python" VENV=.venv-$* ARGS="$(LIBRARY_TESTS)"
+
+# The library's tests, with each `name>=version` of setup.cfg held at just that version.
+# The linters are left out, as they need later ones.
+test-lowest: $(INSTALLED)
+	python=$$($(BIN)/python -m tests.support.pythons 3.12) && \
+		$(MAKE) test PYTHON="$$python" VENV=.venv-lowest ARGS="$(LIBRARY_TESTS)" \
+		PACKAGES="'.[testing]' hypothesis pytest-timeout pytest-xdist $(LOWEST)"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check
@@ -37,5 +46,5 @@ bench: $(INSTALLED)
 $(INSTALLED): setup.cfg pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("volumectl needs Python 3.11 or later: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --editable $(PACKAGES)
 	touch $@

@@ -4,6 +4,8 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+import webencodings
+
 from volumectl.controllers.smb._contract import is_user_name
 
 # Each user costs one run of pdbedit at the start.
@@ -52,9 +54,8 @@ def parse_users(secret: dict[str, bytes]) -> Users:
 
 def _password(value: bytes) -> str:
     # Editors and `echo` add a BOM and line ends, and Windows PowerShell's `>` writes UTF-16.
-    encoding = "utf-16" if value.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     try:
-        password = value.decode(encoding).rstrip("\r\n")
+        password = webencodings.decode(value, "utf-8", errors="strict")[0].rstrip("\r\n")
     except UnicodeDecodeError:
         raise ValueError("has a password that is not UTF-8") from None
     if not password:
