@@ -19,6 +19,9 @@ _DOCUMENTED_IN = {"volumectl": "api.md", "volumectl.workqueue": "api.md", "volum
 # These repeat part of the top-level package, for those who want one layer.
 _LAYERS = ("volumectl.api", "volumectl.client", "volumectl.informers", "volumectl.runtime")
 _MADE_BY_THE_LIBRARY = (
+    "AddEvent",
+    "DeleteEvent",
+    "UpdateEvent",
     "Controller",
     "Event",
     "EventRecorder",
@@ -31,7 +34,11 @@ _MADE_BY_THE_LIBRARY = (
 
 def public_modules():
     names = [each.name for each in pkgutil.walk_packages(volumectl.__path__, "volumectl.")]
-    return {name: importlib.import_module(name) for name in ["volumectl", *names] if "._" not in name}
+    return {
+        name: importlib.import_module(name)
+        for name in ["volumectl", *names]
+        if not re.search(r"\._|\.internal$", name)
+    }
 
 
 def parameters(function):

@@ -7,7 +7,7 @@ from tests.support.objects import config_map
 from tests.support.widgets import ConfigMap
 from volumectl import BadRequest, LabelSelector, LabelSelectorRequirement, Selector
 from volumectl.api._fields import FieldSelector
-from volumectl.client._transport import Request
+from volumectl.client._request import Request
 
 
 @pytest.mark.parametrize(
@@ -84,8 +84,10 @@ async def test_random_selectors_mean_what_they_mean_to_the_server(kube_client, k
         return rng.choice(["", "", "", "", "!", " "]) + rng.choice(["a", "b", "x.io/c"]) + tail
 
     async def by_server(text):
-        request = Request("GET", f"/api/v1/namespaces/{kube_namespace}/configmaps", {"labelSelector": text})
-        answer = await kube_client._transport.send(request)
+        path = f"/api/v1/namespaces/{kube_namespace}/configmaps"
+        answer = (
+            await kube_client.internal.send(Request(method="GET", path=path, query={"labelSelector": text}))
+        ).body
         return [f'"name":"n{number}"'.encode() in answer for number in range(len(sets))]
 
     refused = 0

@@ -83,7 +83,7 @@ async def test_an_unreachable_server_is_logged_and_waited_for(control_plane, kub
 
 def test_the_default_lease_differs_for_each_set_of_namespaces_controllers_and_node():
     def lease(*flags):
-        return build_manager(*flags)._plan().lease_name
+        return build_manager(*flags).internal.plan().lease_name
 
     different = [
         lease(),

@@ -275,7 +275,7 @@ async def test_a_failing_plugin_fails_the_request(tmp_path, parts, monkeypatch, 
         with pytest.raises(CredentialError, match=complaint) as raised:
             await client.create(WhoAmI())
         assert "hunter2" not in str(raised.value)
-        assert not client._counts
+        assert not client.internal.statistics()
 
 
 @pytest.mark.parametrize(
@@ -311,6 +311,6 @@ async def test_credentials_reach_no_log(tmp_path, parts, fault_proxy, caplog):
         try:
             await client.create(WhoAmI())
         except Error:
-            logging.exception("with %r", client._transport.config)
+            logging.exception("with %r", client.internal.config)
     assert "TransportError" in caplog.text
     assert parts.token not in caplog.text

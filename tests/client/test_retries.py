@@ -19,6 +19,7 @@ from volumectl import (
     ServerError,
     TooManyRequests,
     TransportError,
+    Unauthorized,
     retry_on_conflict,
 )
 from volumectl.client._config import Config
@@ -150,7 +151,9 @@ async def test_a_busy_default_executor_holds_up_no_request(scripted):
     blocked = loop.run_in_executor(None, release.wait)
     try:
         async with asyncio.timeout(30), Client(kubeconfig=scripted.kubeconfig) as client:
-            client._transport._credentials.refused(await client._transport._credentials.get())
+            scripted.script.append((401, {}))
+            with pytest.raises(Unauthorized):
+                await client.get(ConfigMap, KEY)
             assert (await client.get(ConfigMap, KEY)).metadata.name == "b"
     finally:
         release.set()

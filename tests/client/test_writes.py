@@ -32,7 +32,7 @@ from volumectl import (
 )
 from volumectl.api._resource import describe
 from volumectl.api.views import Namespace, PersistentVolumeClaim
-from volumectl.testing import eventually, install_operator
+from volumectl.testing import ControlPlaneError, eventually, install_operator
 
 pytestmark = pytest.mark.usefixtures("widgets")
 
@@ -133,11 +133,11 @@ async def test_status_of_two_writers_merges_by_field_and_by_condition(control_pl
     )
     assert widget.status.note == "x"
     assert sorted(each.type for each in widget.status.conditions) == ["A", "B"]
-    sent = kube_client._counts.total()
+    sent = kube_client.internal.statistics().total()
     assert (
         await kube_client.apply_status(widget, (await kube_client.get(Widget, widget.key)).status) is widget
     )
-    assert kube_client._counts.total() == sent + 1
+    assert kube_client.internal.statistics().total() == sent + 1
 
 
 async def test_apply_with_an_owner_never_adopts(kube_client, meta):
@@ -225,7 +225,13 @@ async def test_kubectl_shows_a_generated_crds_columns_and_descriptions(control_p
     await kube_client.create(Widget(metadata=meta(), spec=WidgetSpec(count=7)))
     table = await control_plane.kubectl("get", "wd", "-n", meta().namespace)
     assert table.split()[:5] == ["NAME", "COUNT", "AGE", "a", "7"]
-    assert "How many there should be." in await control_plane.kubectl("explain", "widget.spec.count")
+
+    async def explanation():
+        # The server publishes a new schema a moment after it serves the kind.
+        with contextlib.suppress(ControlPlaneError):
+            return await control_plane.kubectl("explain", "widget.spec.count")
+
+    assert "How many there should be." in await eventually(explanation)
 
 
 async def test_official_models_are_read_and_written(kube_client, kube_namespace):

@@ -53,8 +53,7 @@ async def probe(manager, path):
 
 def configure(manager, **options):
     """Set what the manager's flags would."""
-    for name, value in options.items():
-        setattr(manager._options, name, value)
+    manager.internal.configure(**options)
     return manager
 
 
@@ -203,7 +202,7 @@ class Operator:
         relists = self.metric("volumectl_informer_relists_total")
         if writes(self.manager, code="<error>"):
             relists -= self.metric(
-                "volumectl_informer_relists_total", informer=self.services.informer._cache.name
+                "volumectl_informer_relists_total", informer=self.services.informer.internal.cache.name
             )
         return relists
 

@@ -29,9 +29,9 @@ async def silent_under_busy_workers(plane):
     async with running_operator(plane, leader_elect=True) as operator:
         operator.proxy.blackhole()
         elapsed = stopwatch()
-        expose = operator.manager._controllers[0]
+        expose = operator.manager.internal.plan().controllers[0]
         for key in operator.deployments.versions:
-            expose.enqueue(key)
+            expose.queue.add(key)
         await operator.site.change_everything()
         await operator.converged()
         figure("blackhole under busy workers to converged", elapsed())

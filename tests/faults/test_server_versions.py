@@ -79,7 +79,7 @@ async def a_broken_stream_is_tried_again_at_the_next_list(plane):
         await factory.wait_for_cache_sync(timeout=60)
         assert len(informer.lister.list_keys()) == 601
         assert await template_lists(plane) == before + 2
-        await eventually(informer._cache.catch_up(asyncio.get_running_loop().time()))
+        await eventually(informer.internal.cache.catch_up(asyncio.get_running_loop().time()))
         assert await template_lists(plane) == before + 2
 
 

@@ -55,13 +55,13 @@ def factory(source):
 
 async def test_informers_of_different_types_share_one_watch(factory):
     async with factory:
-        assert factory._running_caches() == []
+        assert factory.internal.statistics() == []
         view, model = (
             factory.informer(ConfigMap, labels="role, role!=x"),
             factory.informer(V1ConfigMap, labels="role!=x,role"),
         )
         await factory.wait_for_cache_sync()
-        assert len(factory._running_caches()) == 1
+        assert len(factory.internal.statistics()) == 1
         assert view.lister.get(A).data == model.lister.get(A).data == {"n": "1"}
 
 
@@ -140,7 +140,7 @@ async def test_a_slow_or_raising_handler_holds_up_nothing_else(source, factory, 
             source.put(config_map("ns", name))
         await asyncio.sleep(1)
         assert (len(quick), len(informer.lister.list_keys()), slow) == (3, 3, [])
-        assert (registration.has_synced, registration._backlog()) == (False, 2)
+        assert (registration.has_synced, registration._delivery.backlog) == (False, 2)
         await registration.wait_for_sync()
         assert summary(slow) == [("add", "a")]
         await asyncio.sleep(15)
@@ -237,8 +237,8 @@ async def test_a_transform_runs_before_storage_and_keeps_nothing_that_it_failed_
         assert informer.lister.get(A).data == {"n": "11"}
         with pytest.raises(DecodeError, match="transform"):
             informer.lister.get(Key("ns", "odd"))
-        cache = informer._cache
-        assert not any(b"hunter2" in cache.packer.decompress(each.packed) for each in cache.store.entries())
+        cache = informer.internal.cache
+        assert not any(b"hunter2" in cache.packer.unpack(each.packed) for each in cache.store.entries())
 
 
 async def test_a_transform_cannot_remove_what_guards_a_write(source, factory):

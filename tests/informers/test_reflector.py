@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.widgets import ConfigMap
 from volumectl import Forbidden, Gone, RequestTimeout, SharedInformerFactory, TooManyRequests, TransportError
-from volumectl.client._list_watch import Page, PageMetadata
+from volumectl.api._codec import ListMetadata, Page
 
 pytestmark = pytest.mark.looptime
 
@@ -38,7 +38,7 @@ def status(code, message="refused", **details):
 
 def page(*names, version=10, more=""):
     items = [msgspec.Raw(json.dumps(item(name, 1)).encode()) for name in names]
-    return Page(PageMetadata(resource_version=str(version), next_page=more), items)
+    return Page(ListMetadata(resource_version=str(version), next_page=more), items)
 
 
 SYNCED = [event("ADDED", item("a", 1)), bookmark(10, end=True)]
@@ -51,10 +51,15 @@ class Script:
     """
 
     def __init__(self, *answers):
-        self.answers, self.requests, self.times, self.abandoned = list(answers), [], [], 0
+        self.answers, self.requests, self.times = list(answers), [], []
+        self.internal, self.found = self, None
 
-    def _list_watch(self, collection):
+    def list_watch(self, collection):
         return self
+
+    async def look_up(self, key):
+        """With no page in `found`, its versions have no order, so nothing can be told from them."""
+        return self.found or page(version="opaque")
 
     def _next(self, request, otherwise):
         self.requests.append(request)
@@ -84,9 +89,6 @@ class Script:
             await asyncio.sleep(step)
         await asyncio.sleep(deadline - now())
         raise RequestTimeout("silence")
-
-    def abandon_connections(self):
-        self.abandoned += 1
 
 
 async def run(script, seconds=120):
@@ -166,8 +168,8 @@ async def test_failures_back_off_without_a_relist_and_health_resets_the_backoff(
     assert len([each for each in caplog.records if each.levelname == "WARNING"]) <= 3
 
 
-async def test_a_silent_watch_is_replaced_within_40_s_and_takes_the_pool_with_it():
+async def test_a_silent_watch_is_replaced_within_40_s():
     script = Script(SYNCED, [])
     await run(script)
     assert script.times[2] - script.times[1] < 40
-    assert (script.requests[2], script.abandoned) == ("watch 10", 1)
+    assert script.requests[2] == "watch 10"

@@ -47,7 +47,7 @@ async def test_applying_twice_changes_nothing(control_plane):
 async def test_a_change_of_controllers_keeps_the_lease(base):
     _, *flags = manager_container(named(base, "Deployment", "volumectl-manager"))["args"]
     changes = [[], ["--controllers=*,-smb"], ["--namespace=shop"]]
-    assert {build_manager(*flags, *change)._plan().lease_name for change in changes} == {"volumectl"}
+    assert {build_manager(*flags, *change).internal.plan().lease_name for change in changes} == {"volumectl"}
 
 
 @pytest.mark.parametrize("components", [*([name] for name in COMPONENTS), COMPONENTS], ids="+".join)
@@ -55,7 +55,7 @@ async def test_components_apply_with_flags_that_the_manager_takes(control_plane,
     items = await render_with(control_plane, tmp_path, components)
     command, *flags = manager_container(named(items, "Deployment", "volumectl-manager"))["args"]
     assert command == "manager"
-    assert build_manager(*flags)._options.leader_elect
+    assert build_manager(*flags).internal.settings.leader_elect
 
     await control_plane.kubectl("apply", "-f", MANIFESTS / "namespace.yaml")
     known = [each for each in items if not each["apiVersion"].startswith("monitoring.coreos.com/")]

@@ -103,7 +103,7 @@ async def test_with_namespaces_a_namespaced_kind_is_granted_by_roles_alone(contr
 
 def test_each_set_of_namespaces_has_its_own_lease_by_default():
     def lease(*namespaces):
-        return build_manager(*(f"--namespace={each}" for each in namespaces))._plan().lease_name
+        return build_manager(*(f"--namespace={each}" for each in namespaces)).internal.plan().lease_name
 
     assert len({lease(), lease("a"), lease("b"), lease("a", "b")}) == 4
     assert lease("a", "b") == lease("b", "a")

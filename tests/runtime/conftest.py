@@ -24,7 +24,7 @@ def offline_manager(tmp_path, source):
 
     def make(**options):
         manager = Manager("test", kubeconfig=kubeconfig, **options)
-        manager._factory._source = source
+        manager._factory.internal._list_watch = source.internal.list_watch
         return manager
 
     return make

@@ -10,6 +10,7 @@ from tests.support.objects import config_map
 from tests.support.widgets import ConfigMap, Widget, WidgetSpec
 from volumectl import (
     ConfigError,
+    Controller,
     Key,
     ObjectMeta,
     OwnerReference,
@@ -167,9 +168,9 @@ async def test_a_pass_that_ignores_its_timeout_fails_the_health_check(source, of
 
     async with manager:
         await asyncio.sleep(30)
-        assert manager._lifecycle.health_problems() == []
+        assert manager.internal.lifecycle.health_problems() == []
         await asyncio.sleep(15)
-        assert manager._lifecycle.health_problems() == ["stubborn is stuck on ns/a"]
+        assert manager.internal.lifecycle.health_problems() == ["stubborn is stuck on ns/a"]
         release.set()
 
 
@@ -253,7 +254,7 @@ async def test_a_resync_or_an_event_that_wakes_many_keys_lets_live_changes_go_fi
         await names_after(passes)
         source.put(Node(metadata=ObjectMeta(name="n")))
         await asyncio.sleep(1)
-        manager._controllers[0].resync()
+        Controller(manager.internal.plan().controllers[0]).resync()
         source.put(widget("live"))
         await asyncio.sleep(20)
     assert [name for name, _ in (*passes[:3], passes[-1])] == ["many0", "live", "many1", "cached"]
@@ -297,7 +298,7 @@ async def test_only_the_chosen_controllers_and_their_informers_run(source, offli
     manager.informer(Node)
     async with manager:
         assert (await names_after(widgets), maps) == (["a"], [])
-        assert {cache.name for cache in manager._factory._running_caches()} == {
+        assert {cache.name for cache in manager._factory.internal.statistics()} == {
             "widgets.test.volumectl.io",
             "nodes",
         }

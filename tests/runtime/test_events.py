@@ -41,5 +41,5 @@ def test_the_queue_holds_1000_and_recording_never_blocks(caplog):
     events = manager.event_recorder()
     for number in range(1500):
         events.normal(Widget(metadata=ObjectMeta(namespace="ns", name="a")), "Reason", str(number))
-    assert len(manager._events._queue) == 1000
+    assert len(manager.internal.cluster.events._queue) == 1000
     assert caplog.text.count("too many are waiting") == 1

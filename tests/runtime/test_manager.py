@@ -116,7 +116,7 @@ async def test_events_are_counted_flushed_and_described(
                     events.normal(widget, "Repeated", "again")
                 events.normal(object(), "NotAnObject", "raises nothing")
                 await asyncio.to_thread(events.normal, namespace, "ClusterScoped", "from a thread")
-            await eventually(lambda manager=manager: not manager._events._queue)
+            await eventually(lambda manager=manager: not manager.internal.cluster.events._queue)
         assert writes(manager) == (0 if restarted else 5)
     counts = {each["reason"]: each["count"] for each in await events_of(kube_client, widget)}
     assert counts == {"Once": 1, "Repeated": 3}

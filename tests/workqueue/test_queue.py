@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from volumectl.workqueue import RateLimitingQueue, ShutDown
+from volumectl.workqueue.internal import ControllerQueue
 
 pytestmark = pytest.mark.looptime
 
@@ -106,9 +107,9 @@ async def test_the_default_limiter_is_exponential_under_a_shared_bucket():
 
 
 async def test_live_keys_overtake_a_backlog_that_never_starves():
-    queue = RateLimitingQueue()
+    queue = ControllerQueue()
     for key in ("old1", "old2", "old3"):
-        queue._add_to_backlog(key)
+        queue.add_to_backlog(key)
     for key in ("old3", *range(7)):
         queue.add(key)
     assert [await take(queue) for _ in range(len(queue))] == ["old3", 0, 1, 2, "old1", 3, 4, 5, 6, "old2"]
@@ -121,13 +122,13 @@ class QueueAgainstModel(RuleBasedStateMachine):
 
     def __init__(self):
         super().__init__()
-        self.queue = RateLimitingQueue()
+        self.queue = ControllerQueue()
         self.ready, self.dirty, self.processing = [], set(), set()
         self.ordered, self.shut = True, False
 
     @rule(key=keys, backlog=st.sampled_from([False] * 5 + [True]))
     def add(self, key, backlog):
-        (self.queue._add_to_backlog if backlog else self.queue.add)(key)
+        (self.queue.add_to_backlog if backlog else self.queue.add)(key)
         self.ordered &= not backlog
         if not self.shut and key not in self.dirty:
             self.dirty.add(key)

@@ -1,9 +1,10 @@
 """Objects, metadata, selectors, quantities, conditions and CRD schemas. Nothing here does I/O."""
 
+from volumectl.api._codec import from_json
 from volumectl.api._conditions import Condition, find_condition, with_condition, without_condition
 from volumectl.api._crd import Column, CustomResource
 from volumectl.api._errors import DecodeError, Error, NotOwned
-from volumectl.api._model import Model, to_json
+from volumectl.api._model import Model
 from volumectl.api._object import Key, Object, ObjectMeta, OwnerReference, Unstructured
 from volumectl.api._ownership import controller_of, is_controlled_by, owner_reference
 from volumectl.api._quantity import Quantity, format_quantity, parse_quantity
@@ -15,6 +16,7 @@ from volumectl.api._selectors import (
     is_label_key,
     is_label_value,
 )
+from volumectl.api._writing import to_json
 
 __all__ = [
     "Column",
@@ -38,6 +40,7 @@ __all__ = [
     "controller_of",
     "find_condition",
     "format_quantity",
+    "from_json",
     "is_controlled_by",
     "is_label_key",
     "is_label_value",

@@ -1,93 +1,174 @@
-"""Decoding JSON into the type that a reader chose."""
+"""The one place that knows the bytes on the wire, and in the caches, to be JSON."""
 
 import functools
-import typing
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import msgspec
+from msgspec import Raw
 
 from volumectl.api._errors import DecodeError
-from volumectl.api._object import Unstructured
+from volumectl.api._known_fields import check_view
+from volumectl.api._nesting import CUT, cutting_if_too_deep
+from volumectl.api._origin import Document
+from volumectl.api._reading import link, read_as, read_custom
+from volumectl.api._resource import Resource
+from volumectl.api._writing import to_json
 
 T = TypeVar("T")
-Json = bytes | msgspec.Raw
+
+MEDIA_TYPE = "application/json"
+PATCH_TYPES = {
+    "merge": "application/merge-patch+json",
+    "strategic": "application/strategic-merge-patch+json",
+    "steps": "application/json-patch+json",
+    "apply": "application/apply-patch+yaml",
+}
+# An object with each of its top-level fields still undecoded.
+Undecoded = dict[str, Raw]
+Decoder = Callable[..., T]
+
+_TOO_DEEP = "is nested too deeply"
+# The server parses an apply as YAML, which folds these characters as line breaks, or refuses them.
+_NOT_FOR_YAML = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb\xbf|\xef\xbf[\xbe\xbf]")
+
+encode = msgspec.json.Encoder().encode
+decode = msgspec.json.Decoder().decode
+_split = cutting_if_too_deep(msgspec.json.Decoder(Undecoded).decode)
 
 
-def decoder_for(kind: type[T]) -> Callable[[Json], T]:
-    """A function from JSON to `kind`, which raises `DecodeError` when the JSON does not fit."""
-    return cast("Callable[[Json], T]", _decoder_for(cast("type", kind)))
+def encode_apply(content: Any) -> bytes:
+    data = encode(content)
+    if data.isascii() and b"\x7f" not in data:
+        return data
+    return _NOT_FOR_YAML.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), data)
+
+
+def accepted(metadata_only: bool, *, as_list: bool) -> str:
+    if not metadata_only:
+        return MEDIA_TYPE
+    return f"{MEDIA_TYPE};as=PartialObjectMetadata{'List' * as_list};g=meta.k8s.io;v=v1,{MEDIA_TYPE}"
+
+
+def from_json(kind: type[T], content: Any) -> T:
+    """Read plain values, such as a parsed manifest, as `kind`. A write sends exactly what was there.
+
+    Raises `DecodeError` if they do not fit.
+    """
+    return decoder_for(kind)(encode(to_json(content)))
+
+
+def decoder_for(kind: type[T]) -> Decoder[T]:
+    """A function from bytes to `kind`, which raises `DecodeError` when they do not fit.
+
+    Its second argument is a `Document` of the same content, for a caller that holds it more cheaply.
+    """
+    return cast("Decoder[T]", _decoder_for(cast("type", kind)))
 
 
 @functools.lru_cache(maxsize=1024)
-def _decoder_for(kind: Any) -> Callable[[Json], Any]:
-    if issubclass(kind, Unstructured):
-        return lambda data: kind(msgspec.json.decode(data))
-    if hasattr(kind, "model_validate_json"):
-        return functools.partial(_decode_official, kind)
-    decode = msgspec.json.Decoder(kind).decode
+def _decoder_for(kind: Any) -> Decoder[Any]:
+    check_view(kind)
+    is_view = isinstance(kind, msgspec.StructMeta)
+    decode_view = msgspec.json.Decoder(kind, dec_hook=read_custom).decode if is_view else None
 
-    def decode_view(data: Json) -> Any:
+    def decode_object(data: bytes, document: Document | None = None) -> Any:
+        document = document or Document(functools.partial(decode, data))
         try:
-            return decode(data)
-        except msgspec.ValidationError:
-            pass
-        # Go sends null for an empty list, map or time. That means "absent", whatever the field's type.
-        try:
-            return decode(msgspec.json.encode(_without_nulls(msgspec.json.decode(data))))
-        except msgspec.ValidationError as error:
-            raise DecodeError(f"does not fit {kind.__name__}: {error}") from None
+            if decode_view:
+                try:
+                    view = decode_view(data)
+                except msgspec.ValidationError:
+                    pass  # The slower way below knows Go's habits, and says what else is wrong.
+                else:
+                    link(view, document)
+                    return view
+            return read_as(kind, decode(data), document)
+        except RecursionError:
+            raise DecodeError(_TOO_DEEP) from None
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise DecodeError("is not JSON") from None
 
-    return decode_view
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _without_nulls(item) for name, item in value.items() if item is not None}
-    if isinstance(value, list):
-        return [_without_nulls(item) for item in value]
-    return value
+    return decode_object
 
 
-def _decode_official(model: Any, data: Json) -> Any:
-    # Not from JSON directly: that reads a Secret's base64 as bytes, where the official client gives text.
-    document = msgspec.json.decode(data)
-    try:
-        return model.model_validate(document, extra="ignore")
-    except ValueError:
-        pass
-    try:
-        return _tolerant(model, _without_nulls(document))
-    except ValueError as error:
-        # Pydantic's own message quotes the input, which may be a Secret's.
-        first = error.errors()[0] if hasattr(error, "errors") else {"loc": (), "msg": "wrong shape"}
-        place = ".".join(map(str, first["loc"]))
-        raise DecodeError(f"does not fit {model.__name__}: {first['msg']} at `{place}`") from None
+class Header(msgspec.Struct, rename="camel", gc=False):
+    """The metadata that a cache decodes for every object."""
+
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    labels: dict[str, str | None] | None = None
 
 
-def _tolerant(model: Any, data: Any) -> Any:
-    """Build an official model, with None for the required fields that real servers leave out."""
-    try:
-        return model.model_validate(data, extra="ignore")
-    except ValueError as error:
-        if any(problem["type"] != "missing" for problem in cast("Any", error).errors()):
-            raise
-    built = model.model_construct(**dict.fromkeys(model.model_fields))
-    for name, field in model.model_fields.items():
-        value = data.get(field.serialization_alias or field.alias or name)
-        if value is not None:
-            setattr(built, name, _tolerant_value(field.annotation, value))
-    return built
+class ListMetadata(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+    annotations: dict[str, str] | None = None
 
 
-def _tolerant_value(annotation: Any, value: Any) -> Any:
-    if hasattr(annotation, "model_fields"):
-        return _tolerant(annotation, value)
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin is list:
-        return [_tolerant_value(arguments[0], item) for item in value]
-    if origin is dict:
-        return {name: _tolerant_value(arguments[1], item) for name, item in value.items()}
-    if len(arguments) == 2 and arguments[1] is type(None):
-        return _tolerant_value(arguments[0], value)
-    return value
+class Page(msgspec.Struct):
+    metadata: ListMetadata
+    # Go sends null for none. It is never left out.
+    items: list[Raw] | None
+    kind: str = ""
+    api_version: str = msgspec.field(default="", name="apiVersion")
+
+
+class WatchEvent(msgspec.Struct, gc=False):
+    type: str
+    object: Undecoded
+
+    def bookmark(self) -> ListMetadata:
+        return msgspec.json.decode(self.object["metadata"], type=ListMetadata)
+
+
+_decode_page = cutting_if_too_deep(msgspec.json.Decoder(Page).decode)
+decode_event = cutting_if_too_deep(msgspec.json.Decoder(WatchEvent).decode)
+decode_item: Callable[[Raw], Undecoded] = _split
+_decode_header = msgspec.json.Decoder(Header).decode
+
+
+def decode_page(data: bytes, resource: Resource) -> Page:
+    """Raises `ValueError` for anything but a list of that resource, which would look like an empty one."""
+    page = _decode_page(data)
+    if page.kind == "PartialObjectMetadataList":
+        return page
+    # A CRD may give its lists any name, but never that of another built-in kind's.
+    named = page.kind in ("", "List", f"{resource.kind}List") or not (
+        resource.built_in or page.kind == "Status"
+    )
+    if not named or page.api_version not in ("", resource.api_version):
+        raise ValueError(f"it is a {page.kind[:64]} of {page.api_version[:64] or 'no version'}")
+    return page
+
+
+def header_of(item: Undecoded) -> Header:
+    return _decode_header(item["metadata"])
+
+
+def encode_event(event_type: str, content: Any) -> bytes:
+    return encode({"type": event_type, "object": content})
+
+
+def split_events(data: bytes) -> list[bytes]:
+    """The whole events in a part of a watch, and last whatever follows them."""
+    return data.split(b"\n")
+
+
+def whole(item: Undecoded, resource: Resource, *, managed_fields: bool) -> bytes:
+    """An item of a list or a watch, as an object of its own. Raises `DecodeError` if it is too deep."""
+    # Items of a list name no kind, and metadata-only objects name PartialObjectMetadata.
+    parts: dict[str, Any] = {**item, "apiVersion": resource.api_version, "kind": resource.kind}
+    if not managed_fields:
+        parts["metadata"] = _split(item["metadata"])
+        parts["metadata"].pop("managedFields", None)
+    if CUT in (data := encode(parts)):
+        raise DecodeError(_TOO_DEEP)
+    return data
+
+
+def metadata_parts(item: Undecoded) -> Undecoded:
+    return _split(item["metadata"])

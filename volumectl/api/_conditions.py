@@ -12,6 +12,8 @@ _MAX_MESSAGE = 32768
 class Condition(Model):
     """One aspect of an object's state."""
 
+    __empty_is_absent__ = True
+
     type: str
     """The aspect, in CamelCase."""
     status: str

@@ -40,6 +40,10 @@ class CustomResourceType(ObjectType):
                 raise TypeError(f"{name} needs an api_version with a domain, such as example.com/v1")
             namespace["_names"] = {"shortNames": list(short_names), "categories": list(categories)}
             namespace["_columns"] = tuple(columns)
+            if len({column.name for column in columns}) < len(columns):
+                raise TypeError(f"{name} has two columns of one name")
+        elif short_names or categories or columns:
+            raise TypeError(f"{name} needs api_version= beside short_names=, categories= or columns=")
         return super().__new__(mcs, name, bases, namespace, **options)
 
 
@@ -58,8 +62,7 @@ class CustomResource(Object, metaclass=CustomResourceType):
     def crd(cls) -> dict[str, Any]:
         """The CustomResourceDefinition, as a dict."""
         resource = resource_of(cls)
-        # A subclass with no keywords is only a view; the schema is that of the class that named the kind.
-        definition = next(base for base in cls.__mro__ if "_resource" in vars(base))
+        definition = definition_of(cls) or cls
         schema = model_schema(definition, skip="metadata")
         schema["properties"] = {
             "apiVersion": {"type": "string"},
@@ -91,6 +94,12 @@ class CustomResource(Object, metaclass=CustomResourceType):
                 "versions": [version],
             },
         }
+
+
+def definition_of(kind: type) -> type[CustomResource] | None:
+    """The class that named the kind, if it is a custom resource. A subclass with no keywords is a view."""
+    named = next((base for base in kind.__mro__ if "_resource" in vars(base)), object)
+    return named if issubclass(named, CustomResource) else None
 
 
 def _check_path(column: Column, schema: dict[str, Any]) -> None:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import msgspec
 
-from volumectl.api._model import Model, ModelMeta, to_json
+from volumectl.api._model import Model, ModelMeta
 from volumectl.api._resource import Resource, describe, describe_official
+from volumectl.api._writing import to_json
 
 
 class Key(NamedTuple):
@@ -30,6 +31,8 @@ class Key(NamedTuple):
 class OwnerReference(Model):
     """Names an object that this one is deleted with."""
 
+    __empty_is_absent__ = True
+
     api_version: str = ""
     kind: str = ""
     name: str = ""
@@ -40,6 +43,9 @@ class OwnerReference(Model):
 
 class ObjectMeta(Model):
     """The metadata that every object has. What is absent reads as empty."""
+
+    __empty_is_absent__ = True
+    __left_behind__ = ("managedFields", "selfLink", "deletionGracePeriodSeconds")
 
     name: str = ""
     generate_name: str = ""
@@ -88,6 +94,8 @@ class Object(Model, metaclass=ObjectType):
     """
 
     _resource: ClassVar[Resource]
+    __empty_is_absent__ = True
+    __left_behind__ = ("apiVersion", "kind")
 
     metadata: ObjectMeta = msgspec.field(default_factory=ObjectMeta)
 
@@ -115,6 +123,14 @@ class Unstructured(dict[str, Any]):
     if TYPE_CHECKING:
 
         def __init__(self, fields: Mapping[str, Any] = ..., /, **more: Any) -> None: ...
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Its class is made at run time, so a pickle cannot name it.
+        return _empty, (self._resource,), vars(self), None, iter(self.items())
+
+
+def _empty(resource: Resource) -> Unstructured:
+    return _unstructured_type(resource)()
 
 
 @functools.cache
@@ -144,5 +160,11 @@ def metadata_of(obj: object) -> ObjectMeta:
     metadata = obj.get("metadata") if isinstance(obj, Mapping) else getattr(obj, "metadata", None)
     if isinstance(metadata, ObjectMeta):
         return metadata
+    if not isinstance(metadata, Mapping):
+        names = getattr(metadata, "attribute_map", None)
+        metadata = {wire: getattr(metadata, name) for name, wire in names.items()} if names else metadata
+    if isinstance(metadata, Mapping):
+        # managedFields is most of the metadata, and no field of ObjectMeta.
+        metadata = {name: value for name, value in metadata.items() if name != "managedFields"}
     fields = {name: value for name, value in to_json(metadata or {}).items() if value is not None}
     return msgspec.convert(fields, ObjectMeta)

@@ -33,8 +33,19 @@ def parse_quantity(quantity: str | int) -> Decimal:
     return value if rounded == value else rounded
 
 
-def format_quantity(value: int) -> str:
-    """A whole number as an exact quantity, in the shorter of its binary and decimal forms."""
+def format_quantity(value: int | float | Decimal) -> str:
+    """A number as an exact quantity, in its shortest form. Raises `ValueError` if none is exact."""
+    exact = (
+        Decimal(str(value)) if isinstance(value, int | float | Decimal) and type(value) is not bool else None
+    )
+    if exact is None or not exact.is_finite() or abs(exact) >= 10**40 or _EXACT.remainder(exact, _NANO):
+        raise ValueError(
+            f"{value!r} is not a number that a quantity can hold, with up to nine decimal places"
+        )
+    if exact != exact.to_integral_value():
+        scaled = ((exact.scaleb(-_DECIMAL[suffix], _EXACT), suffix) for suffix in "mun")
+        return next(f"{int(number)}{suffix}" for number, suffix in scaled if number == int(number))
+    value = int(exact)
     units = [(suffix, 1024 ** (power + 1)) for power, suffix in enumerate(_BINARY)]
     units += [(suffix, 10**power) for suffix, power in _DECIMAL.items() if power >= 0]
     suffix, size = max((unit for unit in units if value % unit[1] == 0), key=lambda unit: unit[1])

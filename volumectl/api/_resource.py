@@ -67,6 +67,10 @@ class Resource:
     def version(self) -> str:
         return self.api_version.rpartition("/")[2]
 
+    @property
+    def built_in(self) -> bool:
+        return self.group in _BUILT_IN
+
     def __str__(self) -> str:
         return f"{self.plural}.{self.group}" if self.group else self.plural
 

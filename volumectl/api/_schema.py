@@ -8,13 +8,14 @@ import textwrap
 import types
 import typing
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from volumectl.api._conditions import Condition
-from volumectl.api._model import to_json
+from volumectl.api._scalars import DURATION
+from volumectl.api._writing import to_json
 
 Schema = dict[str, Any]
 
@@ -25,6 +26,7 @@ _SCALARS: dict[object, Schema] = {
     float: {"type": "number"},
     bytes: {"type": "string", "format": "byte"},
     datetime: {"type": "string", "format": "date-time"},
+    timedelta: {"type": "string", "pattern": DURATION},
     Any: {"x-kubernetes-preserve-unknown-fields": True},
 }
 _LENGTHS = {"string": "Length", "array": "Items", "object": "Properties"}
@@ -59,27 +61,27 @@ def schema_of(annotation: Any, within: tuple[type, ...] = ()) -> Schema:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Annotated:
         schema = schema_of(arguments[0], within)
+        declared: Schema = {}
         for note in arguments[1:]:
-            _annotate(schema, note)
+            _annotate(schema, note, declared)
         return schema
     if origin in (typing.Union, types.UnionType):
-        return _union([each for each in arguments if each is not type(None)], within)
+        return _union([each for each in arguments if each not in (type(None), msgspec.UnsetType)], within)
     if origin is Literal:
-        return {**schema_of(type(arguments[0])), "enum": list(arguments)}
+        return _enum([each for each in arguments if each is not None])
     if origin is list:
-        schema = {"type": "array", "items": schema_of(arguments[0], within)}
+        schema = {"type": "array", "items": _item_schema(arguments[0], within)}
         if arguments[0] is Condition:
-            _annotate(schema, ListKeys("type"))
+            _annotate(schema, ListKeys("type"), {})
         return schema
     if origin is dict and arguments[1] is Any:
         return {"type": "object", **_SCALARS[Any]}
     if origin is dict:
-        return {"type": "object", "additionalProperties": schema_of(arguments[1], within)}
+        return {"type": "object", "additionalProperties": _item_schema(arguments[1], within)}
     if annotation in _SCALARS:
         return dict(_SCALARS[annotation])
     if isinstance(annotation, enum.EnumType):
-        values = [member.value for member in annotation]  # type: ignore[var-annotated]
-        return {**schema_of(type(values[0])), "enum": values}
+        return _enum([member.value for member in annotation])  # type: ignore[var-annotated]
     if isinstance(annotation, msgspec.StructMeta):
         return model_schema(annotation, within)
     raise TypeError(f"a CRD schema cannot express {annotation!r}")
@@ -88,7 +90,11 @@ def schema_of(annotation: Any, within: tuple[type, ...] = ()) -> Schema:
 def model_schema(model: Any, within: tuple[type, ...] = (), *, skip: str = "") -> Schema:
     if model in within:
         raise TypeError(f"a CRD schema cannot express {model.__name__}, which contains itself")
-    properties, required, descriptions = {}, [], _field_docstrings(model)
+    config = model.__struct_config__
+    if config.array_like:
+        raise TypeError(f"a CRD schema cannot express {model.__name__}, which is array_like")
+    properties = {config.tag_field: _enum([config.tag])} if config.tag_field else {}
+    required, descriptions = [], _field_docstrings(model)
     for field in msgspec.structs.fields(model):
         if field.name == skip:
             continue
@@ -98,9 +104,12 @@ def model_schema(model: Any, within: tuple[type, ...] = (), *, skip: str = "") -
             raise TypeError(f"{model.__name__}.{field.name}: {error}") from None
         if field.name in descriptions:
             schema["description"] = descriptions[field.name]
+        if field.default is not None and _takes_none(field.type):
+            # Absent means the default here, so None needs a value of its own.
+            _allow_null(schema)
         if field.required:
             required.append(field.encode_name)
-        elif field.default not in (msgspec.NODEFAULT, None, ""):
+        elif field.default not in (msgspec.NODEFAULT, msgspec.UNSET, None, ""):
             schema["default"] = to_json(field.default)
     whole: Schema = {"type": "object", "properties": properties}
     if model.__doc__:
@@ -109,8 +118,32 @@ def model_schema(model: Any, within: tuple[type, ...] = (), *, skip: str = "") -
         whole["required"] = required
     for base in reversed(model.__mro__):
         for rule in vars(base).get("_rules", ()):
-            _annotate(whole, rule)
+            _annotate(whole, rule, {})
     return whole
+
+
+def _item_schema(annotation: Any, within: tuple[type, ...]) -> Schema:
+    schema = schema_of(annotation, within)
+    if _takes_none(annotation):
+        _allow_null(schema)
+    return schema
+
+
+def _takes_none(annotation: Any) -> bool:
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin in (Annotated, typing.Union, types.UnionType, Literal):
+        return any(map(_takes_none, arguments[:1] if origin is Annotated else arguments))
+    return annotation in (None, type(None), Any)
+
+
+def _allow_null(schema: Schema) -> None:
+    schema["nullable"] = True
+    if "enum" in schema:
+        schema["enum"] = [*schema["enum"], None]
+
+
+def _enum(values: list[Any]) -> Schema:
+    return {**_union(list({type(each) for each in values}), ()), "enum": values}
 
 
 def _union(choices: list[Any], within: tuple[type, ...]) -> Schema:
@@ -121,14 +154,21 @@ def _union(choices: list[Any], within: tuple[type, ...]) -> Schema:
     raise TypeError("a CRD schema allows no union but `int | str` and `X | None`")
 
 
-def _annotate(schema: Schema, note: object) -> None:
+def _annotate(schema: Schema, note: object, declared: Schema) -> None:
+    """`declared` gathers what the notes of one annotation have said."""
+
+    def declare(settings: Schema) -> None:
+        for name, value in settings.items():
+            if declared.setdefault(name, value) != value:
+                raise TypeError(f"{name} is declared twice, as {declared[name]!r} and as {value!r}")
+        schema.update(settings)
+
     if isinstance(note, Rule):
         rule = {"rule": note.expression, "message": note.message}
         schema.setdefault("x-kubernetes-validations", []).append(rule)
     elif isinstance(note, ListKeys):
-        schema["x-kubernetes-list-type"] = "map" if note.fields else "set"
-        if note.fields:
-            schema["x-kubernetes-list-map-keys"] = list(note.fields)
+        declare({"x-kubernetes-list-type": "map" if note.fields else "set"})
+        declare({"x-kubernetes-list-map-keys": list(note.fields)} if note.fields else {})
     elif isinstance(note, msgspec.Meta):
         length = _LENGTHS.get(schema.get("type", ""), "Length")
         limits = {
@@ -142,8 +182,11 @@ def _annotate(schema: Schema, note: object) -> None:
             f"min{length}": note.min_length,
             f"max{length}": note.max_length,
         }
-        schema.update({name: value for name, value in limits.items() if value is not None})
-        schema.update(note.extra_json_schema or {})
+        declare({name: value for name, value in limits.items() if value is not None})
+        extra = dict(note.extra_json_schema or {})
+        if rules := extra.pop("x-kubernetes-validations", None):
+            schema.setdefault("x-kubernetes-validations", []).extend(rules)
+        declare(extra)
 
 
 def _field_docstrings(model: type) -> dict[str, str]:

@@ -8,7 +8,8 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from volumectl.api._model import Model, to_json
+from volumectl.api._model import Model
+from volumectl.api._writing import to_json
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
@@ -43,6 +44,8 @@ def is_label_value(text: str) -> bool:
 class LabelSelectorRequirement(Model):
     """A test on one label."""
 
+    __empty_is_absent__ = True
+
     key: str
     """The label's key."""
     operator: Annotated[str, msgspec.Meta(extra_json_schema={"enum": list(_OPERATORS)})]
@@ -53,6 +56,8 @@ class LabelSelectorRequirement(Model):
 
 class LabelSelector(Model):
     """Selects objects by their labels. Every part must match, so an empty selector matches everything."""
+
+    __empty_is_absent__ = True
 
     match_labels: dict[str, str] = {}
     """Labels that an object must have."""
@@ -131,7 +136,7 @@ def _requirements(selector: Any) -> tuple[_Requirement, ...]:
         # A contradiction, so that the server agrees that nothing matches.
         return _parse("none,!none")
     if isinstance(selector, Selector):
-        return selector._requirements
+        return _parse(str(selector))
     if isinstance(selector, str):
         return _parse(selector)
     if isinstance(selector, Mapping):

@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from volumectl.runtime._command import Parser
+from volumectl.runtime.internal import Parser
 from volumectl.testing import ControlPlane, ControlPlaneError
 
 

@@ -14,8 +14,7 @@ from rich.console import Console
 from volumectl import Client, Error, Manager
 from volumectl.api.views import PersistentVolumeClaim
 from volumectl.cli._manager import CONTROLLERS, build_manager
-from volumectl.runtime._command import Parser, run_until_signalled
-from volumectl.runtime._logging import configure_logging
+from volumectl.runtime.internal import Parser, configure_logging, run_until_signalled
 from volumectl.testing import ControlPlane, eventually, install_operator
 
 _PATIENCE = 60.0

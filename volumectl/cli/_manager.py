@@ -6,8 +6,13 @@ from functools import partial
 
 from volumectl import ConfigError, Manager
 from volumectl.controllers import local_disk, meta_manager, node_collector, pvc_populator, smb
-from volumectl.runtime._command import apply_flags
-from volumectl.runtime._options import instance_name, require_name, select_controllers
+from volumectl.runtime.internal import (
+    add_switch,
+    apply_flags,
+    instance_name,
+    require_name,
+    select_controllers,
+)
 
 CONTROLLERS = ("node-collector", "meta-manager", "local-disk", "pvc-populator", "smb", "disk-agent")
 
@@ -21,13 +26,13 @@ def build_manager(*argv: str) -> Manager:
     """The manager that these flags would run, not started. It serves no endpoint unless they name one."""
     manager = _with_flags()
     quiet = ["--metrics-bind-address=0", "--health-probe-bind-address=0"]
-    apply_flags(manager, [*quiet, *argv], partial(_add_controllers, manager))
+    apply_flags(manager.internal, manager.flags, [*quiet, *argv], partial(_add_controllers, manager))
     return manager
 
 
 def _with_flags() -> Manager:
     manager = Manager("volumectl")
-    parser = manager._parser
+    parser = manager.flags
     parser.prog = "volumectl manager"
     parser.description = f"Run the storage controllers: {', '.join(CONTROLLERS)}. * leaves out disk-agent."
     parser.add_argument(
@@ -40,16 +45,16 @@ def _with_flags() -> Manager:
         metavar="GLOB",
         help="devices that disk-agent may look at, such as '/dev/nvme*'; can be repeated (default: none)",
     )
-    parser.add_switch("--collect-usage", help="read how full each volume is from the kubelets")
+    add_switch(parser, "--collect-usage", help="read how full each volume is from the kubelets")
     parser.add_argument("--smb-image", metavar="IMAGE", help="the server image of an SMB that names no class")
     return manager
 
 
 def _add_controllers(manager: Manager, flags: argparse.Namespace) -> None:
-    options = manager._options
+    settings = manager.internal.settings
     # Disks belong to no namespace, so managers that split a cluster by namespace would fight over them.
     opt_in = ["disk-agent", "local-disk"] if manager.namespaces else ["disk-agent"]
-    chosen = select_controllers(options.controllers, CONTROLLERS, opt_in)
+    chosen = select_controllers(settings.controllers, CONTROLLERS, opt_in)
     if flags.node_name is not None:
         require_name(flags.node_name, "node name", dots=True)
     if "disk-agent" in chosen and not flags.node_name:
@@ -63,10 +68,8 @@ def _add_controllers(manager: Manager, flags: argparse.Namespace) -> None:
     # The default set adds nothing to the Lease's name, so an upgrade that grows it keeps the same Lease.
     unusual = () if chosen == select_controllers("*", CONTROLLERS, opt_in) else chosen
     node = [flags.node_name] if flags.node_name else []
-    options.leader_election_id = options.leader_election_id or instance_name(
-        manager.name, manager.namespaces, unusual, node
-    )
-    options.controllers = "*"
+    lease = settings.leader_election_id or instance_name(manager.name, manager.namespaces, unusual, node)
+    manager.internal.configure(leader_election_id=lease, controllers="*")
 
 
 def _add_controller(name: str, manager: Manager, flags: argparse.Namespace) -> None:

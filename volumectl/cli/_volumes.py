@@ -23,6 +23,7 @@ from volumectl import (
     Unstructured,
     UpdateEvent,
 )
+from volumectl._util.text import one_line
 from volumectl.api.views import PersistentVolumeClaim, Pod
 from volumectl.cli._volumes_output import Documents, Printer, Table
 from volumectl.cli._volumes_rows import (
@@ -36,9 +37,7 @@ from volumectl.cli._volumes_rows import (
     parse_sort_key,
 )
 from volumectl.controllers.node_collector.types import RuntimeStatus
-from volumectl.runtime._command import Parser
-from volumectl.runtime._logging import one_line
-from volumectl.runtime._options import require_name
+from volumectl.runtime.internal import Parser, require_name
 from volumectl.workqueue import RateLimitingQueue
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from volumectl import Object, Selector, is_controlled_by, parse_quantity, to_json
+from volumectl import DecodeError, Object, Selector, from_json, is_controlled_by, parse_quantity, to_json
 from volumectl.api.views import PersistentVolumeClaim
 from volumectl.controllers.node_collector.types import RuntimeStatus, Usage
 
@@ -35,8 +35,8 @@ class Row:
         # A runtime of the same name may be anybody's, or that of an earlier claim.
         fields = runtime.status if runtime and is_controlled_by(runtime, claim) else {}
         try:
-            status = msgspec.convert(fields, RuntimeStatus)
-        except msgspec.ValidationError:
+            status = from_json(RuntimeStatus, fields)
+        except DecodeError:
             status = RuntimeStatus()
         return cls(claim, status.phase, status) if status.phase else cls(claim, "Unknown", RuntimeStatus())
 

@@ -15,10 +15,10 @@ from typing import Any
 
 import msgspec
 
+from volumectl._util.threads import in_thread
 from volumectl.client._config import Config, inline_or_file
 from volumectl.client._errors import ConfigError, CredentialError
 from volumectl.client._kubeconfig import Exec, User
-from volumectl.client._threads import in_thread
 
 logger = logging.getLogger("volumectl.client")
 

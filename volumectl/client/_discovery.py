@@ -3,25 +3,25 @@
 from collections.abc import MutableMapping
 
 import cachetools
-import msgspec
 
-from volumectl.api import Unstructured
+from volumectl.api import Model, Unstructured
+from volumectl.api.internal import codec
+from volumectl.client import _requests as requests
 from volumectl.client._errors import NotFound
-from volumectl.client._paths import version_path
-from volumectl.client._transport import Request, Transport
+from volumectl.client._session import Session
 
 # Only what was found is kept, so a new CRD shows at once. One that is redefined shows after this long.
 _TTL = 600.0
 _MAX_KINDS = 1024
 
 
-class _Served(msgspec.Struct):
+class _Served(Model):
     name: str
     kind: str
     namespaced: bool
 
 
-class _Version(msgspec.Struct):
+class _Version(Model):
     resources: list[_Served] = []
 
 
@@ -31,14 +31,15 @@ class Discovery:
             _MAX_KINDS, _TTL
         )
 
-    async def find(self, transport: Transport, api_version: str, kind: str) -> type[Unstructured]:
+    async def find(self, session: Session, api_version: str, kind: str) -> type[Unstructured]:
         if known := self._found.get((api_version, kind)):
             return known
         try:
-            answer = await transport.send(Request("GET", version_path(api_version)))
+            answer = await session.send(requests.discover(api_version))
+            version = codec.decoder_for(_Version)(answer.body)
         except NotFound:
-            answer = b"{}"
-        for served in msgspec.json.decode(answer, type=_Version).resources:
+            version = _Version()
+        for served in version.resources:
             if served.kind == kind and "/" not in served.name:
                 found = Unstructured.of(api_version, kind, plural=served.name, namespaced=served.namespaced)
                 return self._found.setdefault((api_version, kind), found)

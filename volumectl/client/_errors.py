@@ -1,11 +1,12 @@
 """What can go wrong between the client and the server."""
 
 import re
-from typing import Any
-
-import msgspec
+from typing import Any, TypeVar
 
 from volumectl.api import Error
+from volumectl.api.internal import codec
+
+T = TypeVar("T")
 
 _MAX_BODY_IN_MESSAGE = 300
 _QUOTED_VALUE = re.compile(r'Invalid value: "(?:[^"\\]++|\\.)*+"')
@@ -49,6 +50,16 @@ class ApiError(Error):
         self.reason = reason
         self.details = details or {}
         self.retry_after = retry_after
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the request itself was turned down: by validation, RBAC, a quota or admission.
+
+        That includes a webhook that is down. It leaves out lost races, credentials, load and faults.
+        """
+        if self.code >= 500:
+            return self.reason == "InternalError"
+        return self.code >= 400 and self.code not in (401, 404, 408, 409, 410, 429)
 
 
 class BadRequest(ApiError):
@@ -103,33 +114,44 @@ _BY_CODE = {
 }
 
 
-class _Status(msgspec.Struct):
-    message: str
-    code: int = 0
-    reason: str = ""
-    details: dict[str, Any] | None = None
+def has_cause(error: BaseException, **fields: str) -> bool:
+    """Whether the server named a cause with these fields, such as `reason="NamespaceTerminating"`."""
+    causes = error.details.get("causes", ()) if isinstance(error, ApiError) else ()
+    return any(fields.items() <= cause.items() for cause in causes)
 
 
-def error_from(body: bytes | msgspec.Raw, code: int = 0, retry_after: float | None = None) -> ApiError:
+def error_from(body: bytes, code: int = 0, retry_after: float | None = None) -> ApiError:
     """The error for a Status, or for whatever a proxy sent in place of one."""
     try:
-        status = msgspec.json.decode(body, type=_Status)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        text = " ".join(bytes(body)[:_MAX_BODY_IN_MESSAGE].decode(errors="replace").split())
+        status = codec.decode(body)
+    except (ValueError, RecursionError):
+        status = None
+    if not (message := _field(status, "message", str)):
+        text = " ".join(body[:_MAX_BODY_IN_MESSAGE].decode(errors="replace").split())
         hint = " (is the kind's CRD installed?)" if code == 404 else ""
-        status = _Status(f"the server answered {code}: {text}{hint}")
-    code, details = code or status.code, status.details or {}
+        message = f"the server answered {code}: {text}{hint}"
+    code, reason = code or _field(status, "code", int), _field(status, "reason", str)
+    details = _field(status, "details", dict)
+    causes = [cause for cause in _field(details, "causes", list) if isinstance(cause, dict)]
+    if "causes" in details:
+        details["causes"] = causes
     kind: type[ApiError] = _BY_CODE.get(code, ServerError if code >= 500 else ApiError)
-    if status.reason == "AlreadyExists":
+    if reason == "AlreadyExists":
         kind = AlreadyExists
-    elif kind is Invalid and any(cause.get("field") == "metadata.uid" for cause in details.get("causes", ())):
+    elif kind is Invalid and any(cause.get("field") == "metadata.uid" for cause in causes):
         # A patch that names an earlier object's UID is refused as an attempt to change the UID.
         kind = Conflict
-    for cause in details.get("causes", ()):
+    for cause in causes:
         if cause.get("field") == "patch":
             # The server quotes the whole patched object here, which may be a Secret.
-            cause["message"] = _QUOTED_VALUE.sub("Invalid value", cause.get("message", ""))
-            status.message = _QUOTED_VALUE.sub("Invalid value", status.message)
-    if retry_after is None:
-        retry_after = details.get("retryAfterSeconds")
-    return kind(status.message, code=code, reason=status.reason, details=details, retry_after=retry_after)
+            cause["message"] = _QUOTED_VALUE.sub("Invalid value", _field(cause, "message", str))
+            message = _QUOTED_VALUE.sub("Invalid value", message)
+    if retry_after is None and isinstance(asked := details.get("retryAfterSeconds"), int | float):
+        retry_after = max(asked, 0)
+    return kind(message, code=code, reason=reason, details=details, retry_after=retry_after)
+
+
+def _field(content: object, name: str, kind: type[T]) -> T:
+    """An aggregated server or a proxy can put anything anywhere."""
+    value = content.get(name) if isinstance(content, dict) else None
+    return value if isinstance(value, kind) else kind()

@@ -1,4 +1,4 @@
-"""Lists and watches of one collection, as undecoded JSON."""
+"""Lists and watches of one collection, still undecoded."""
 
 import asyncio
 import math
@@ -7,23 +7,18 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol, Self
 
-import msgspec
-
-from volumectl.api import Selector
-from volumectl.api._fields import Fields, FieldSelector
-from volumectl.api._nesting import cutting_if_too_deep
-from volumectl.api._object import resource_of
-from volumectl.api._resource import Resource
-from volumectl.api._selectors import Labels, label_filter
+from volumectl.api import Key, Selector
+from volumectl.api.internal import Fields, FieldSelector, Labels, Resource, codec, label_filter, resource_of
 from volumectl.client._errors import ApiError, TransportError
-from volumectl.client._paths import collection_path
-from volumectl.client._transport import REQUEST_TIMEOUT, Request, Response, Transport
+from volumectl.client._request import Request, Send, Stream
+from volumectl.client._requests import collection_path
 
 PAGE_SIZE = 500
 # Waking up for an event costs more than decoding it. So after a burst, which is this many events within
 # this time, the next get as long to pile up, unless a full read shows that they have already.
 _BURST_EVENTS, _BURST_SECONDS, _FULL_READ = 3, 0.02, 128 * 1024
-_METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+# A server may send empty pages while it filters, but no honest one sends this many in a row.
+_MOST_EMPTY_PAGES = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,19 +46,6 @@ class Collection:
         return cls(resource, namespace or None, label_filter(labels), FieldSelector.of(fields), metadata_only)
 
 
-class PageMetadata(msgspec.Struct, rename="camel"):
-    resource_version: str = ""
-    next_page: str = msgspec.field(default="", name="continue")
-
-
-class Page(msgspec.Struct):
-    metadata: PageMetadata
-    items: list[msgspec.Raw] | None = None
-
-
-_decode_page = cutting_if_too_deep(msgspec.json.Decoder(Page).decode)
-
-
 class Watch(Protocol):
     async def read(self, deadline: float) -> list[bytes]:
         """The next whole events, or none at the end. Raises `RequestTimeout` if nothing comes in time.
@@ -73,35 +55,59 @@ class Watch(Protocol):
 
 
 class ListWatch(Protocol):
-    async def list(self, next_page: str, timeout: float) -> Page:
+    async def list(self, next_page: str, timeout: float) -> codec.Page:
         """One page of a consistent list."""
+
+    async def look_up(self, key: Key) -> codec.Page:
+        """The same, of just the object with that key, if the collection has it."""
 
     def watch(self, resource_version: str | None, seconds: int, timeout: float) -> "OpenWatch":
         """The changes after `resource_version`, for `seconds`. With None, an endless streaming list."""
-
-    def abandon_connections(self) -> None:
-        """A watch went silent, so trust no connection that is open now."""
 
 
 OpenWatch = AbstractAsyncContextManager[Watch]
 
 
+async def pages(source: ListWatch, timeout: float) -> AsyncIterator[codec.Page]:
+    """Every page of one list."""
+    token, seen, empty = "", set(), 0
+    while True:
+        yield (page := await source.list(token, timeout))
+        if not (token := page.metadata.next_page):
+            return
+        empty = 0 if page.items else empty + 1
+        if token in seen or empty > _MOST_EMPTY_PAGES:
+            raise ApiError("the server's list never ends: its pages repeat a continue token, or stay empty")
+        seen.add(token)
+
+
 class HttpListWatch:
-    def __init__(self, transport: Transport, collection: Collection) -> None:
-        self._transport = transport
+    def __init__(self, send: Send, collection: Collection) -> None:
+        self._send, self._collection = send, collection
         self._path = collection_path(collection.resource, collection.namespace)
         self._selectors = {"labelSelector": str(collection.labels), "fieldSelector": str(collection.fields)}
-        self._accept = _METADATA_ONLY if collection.metadata_only else "application/json"
 
-    async def list(self, next_page: str, timeout: float = REQUEST_TIMEOUT) -> Page:
+    async def list(self, next_page: str, timeout: float) -> codec.Page:
         # With no resourceVersion the read is consistent, so a relist never goes back in time.
         query = {**self._selectors, "limit": str(PAGE_SIZE), "continue": next_page}
-        accept = self._accept.format("List")
-        request = Request("GET", self._path, query, accept=accept, timeout=timeout, while_progressing=True)
+        return await self._page(self._path, query, timeout)
+
+    async def look_up(self, key: Key) -> codec.Page:
+        # A namespace in the path and a name in the selector spare the server a scan.
+        path = collection_path(self._collection.resource, key.namespace)
+        fields = FieldSelector((("metadata.name", True, key.name), *self._collection.fields.terms))
+        return await self._page(path, {**self._selectors, "fieldSelector": str(fields)}, None)
+
+    async def _page(self, path: str, query: dict[str, str], timeout: float | None) -> codec.Page:
+        accept = codec.accepted(self._collection.metadata_only, as_list=True)
+        request = Request(
+            method="GET", path=path, query=query, accept=accept, timeout=timeout, while_progressing=True
+        )
+        answer = (await self._send(request)).body
         try:
-            return _decode_page(await self._transport.send(request))
-        except msgspec.DecodeError as error:
-            raise ApiError(f"the answer to {self._path} is not a list of objects: {error}") from None
+            return codec.decode_page(answer, self._collection.resource)
+        except ValueError as error:
+            raise ApiError(f"the answer to {path} is not a list of those objects: {error}") from None
 
     @asynccontextmanager
     async def watch(self, resource_version: str | None, seconds: int, timeout: float) -> AsyncIterator[Watch]:
@@ -110,16 +116,20 @@ class HttpListWatch:
             query |= {"sendInitialEvents": "true", "resourceVersionMatch": "NotOlderThan"}
         else:
             query |= {"resourceVersion": resource_version, "timeoutSeconds": str(seconds)}
-        request = Request("GET", self._path, query, accept=self._accept.format(""), timeout=timeout)
-        async with self._transport.stream(request) as response:
-            yield _HttpWatch(response)
-
-    def abandon_connections(self) -> None:
-        self._transport.abandon_connections()
+        accept = codec.accepted(self._collection.metadata_only, as_list=False)
+        request = Request(
+            method="GET", path=self._path, query=query, accept=accept, timeout=timeout, streams=True
+        )
+        stream = (await self._send(request)).stream
+        assert stream
+        try:
+            yield _HttpWatch(stream)
+        finally:
+            await stream.close()
 
 
 class _HttpWatch:
-    def __init__(self, response: Response) -> None:
+    def __init__(self, response: Stream) -> None:
         self._response = response
         self._now = asyncio.get_running_loop().time
         self._counting_since, self._counted = -math.inf, 0
@@ -134,7 +144,7 @@ class _HttpWatch:
             if self._partial:
                 raise TransportError("the watch ended in the middle of an event")
             return []
-        *lines, rest = data.split(b"\n")
+        *lines, rest = codec.split_events(data)
         self._in_burst = self._count_recent(len(lines)) >= _BURST_EVENTS and len(data) < _FULL_READ
         if lines and self._partial:
             lines[0] = b"".join([*self._partial, lines[0]])

@@ -1,15 +1,19 @@
-"""Connections that are given up together, because what kills one silently tends to kill them all."""
+"""Connections that are given up together, because what kills one silently tends to kill the idle ones."""
 
 import asyncio
+import errno
 import os
+import socket
 import ssl
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import aiohttp
 
+from volumectl._util.threads import in_thread
 from volumectl.client._errors import RequestTimeout, TransportError
-from volumectl.client._threads import resolver
 
 T = TypeVar("T")
 
@@ -20,43 +24,63 @@ _KEEP_IDLE = 15.0
 _READ_BUFFER = 256 * 1024
 
 
-class _Connector(aiohttp.TCPConnector):
-    before_write: Callable[[], None]
+# The server sends one for each doubtful field, up to 128 kB of them, and a write has landed by then.
+_MAX_HEADERS, _MAX_HEADER_BYTES = 16 * 1024, 256 * 1024
 
-    async def connect(self, req: aiohttp.ClientRequest, *args: Any, **options: Any) -> Any:
-        connection = await super().connect(req, *args, **options)
+before_sending: ContextVar[Callable[[], None] | None] = ContextVar("before sending", default=None)
+
+
+class _Connector(aiohttp.TCPConnector):
+    async def connect(self, *args: Any, **options: Any) -> Any:
+        connection = await super().connect(*args, **options)
         try:
             # Connecting can take any time, so this is the last moment at which to hold a write back.
-            if req.method != "GET":
-                self.before_write()
+            if check := before_sending.get():
+                check()
         except BaseException:
             connection.release()
             raise
         return connection
 
 
+class _LookUps:
+    """All that aiohttp's resolver needs of a loop. Users' calls may have filled the default executor."""
+
+    getaddrinfo = staticmethod(partial(in_thread, socket.getaddrinfo))
+    getnameinfo = staticmethod(partial(in_thread, socket.getnameinfo))
+
+
+async def _never_repeated(request: aiohttp.ClientRequest, send: Any) -> Any:
+    """aiohttp would repeat a DELETE after a reset. Which requests may be repeated is decided above it."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientConnectionError(_cause(error)) from None
+
+
 class Pool:
-    def __init__(self, tls: ssl.SSLContext, server: str, before_write: Callable[[], None]) -> None:
-        # No limit: each watch holds a connection, and must not starve the writes.
-        connector = _Connector(ssl=tls, limit=0, keepalive_timeout=_KEEP_IDLE, resolver=resolver())
-        connector.before_write = before_write
+    def __init__(self, tls: ssl.SSLContext, server: str) -> None:
+        resolver = aiohttp.ThreadedResolver(cast("asyncio.AbstractEventLoop", _LookUps()))
         self.session = aiohttp.ClientSession(
-            connector=connector,
+            # No limit: each watch holds a connection, and must not starve the writes.
+            connector=_Connector(ssl=tls, limit=0, keepalive_timeout=_KEEP_IDLE, resolver=resolver),
             timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_TIMEOUT),
             cookie_jar=aiohttp.DummyCookieJar(),
             read_bufsize=_READ_BUFFER,
+            max_headers=_MAX_HEADERS,
+            max_field_size=_MAX_HEADER_BYTES,
+            middlewares=[_never_repeated],
         )
-        # aiohttp would repeat a DELETE after a reset. Which requests may be repeated is decided above it.
-        self.session._retry_connection = False
-        self.users = 0
         self._server = server
-        self._abandoned = False
+        self._closed = False
         self._waits: set[asyncio.Timeout] = set()
 
     async def wait(self, step: Awaitable[T], deadline: float) -> T:
         """Await one step of a request, and turn each way in which it can fail into a `TransportError`."""
         try:
-            async with asyncio.timeout_at(0 if self._abandoned else deadline) as wait:
+            async with asyncio.timeout_at(0 if self._closed else deadline) as wait:
                 self._waits.add(wait)
                 try:
                     return await step
@@ -67,27 +91,32 @@ class Pool:
         except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as error:
             raise TransportError(f"cannot reach {self._server}: {_cause(error)}", sent=False) from None
         except TimeoutError:
-            if self._abandoned:
-                raise TransportError(f"the connections to {self._server} went silent") from None
+            if self._closed:
+                raise TransportError("the client was closed") from None
             raise RequestTimeout(f"{self._server} did not answer in time") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             # No chaining, and no text of aiohttp's: its errors carry the request's headers.
             raise TransportError(f"the connection to {self._server} broke: {_cause(error)}") from None
 
-    def abandon(self) -> None:
+    async def close(self) -> None:
         """Fail every request in flight now, not each at its own deadline."""
-        self._abandoned = True
+        self._closed = True
         for wait in self._waits:
             if not wait.expired():
                 wait.reschedule(0)
+        await self.session.close()
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return f"the proxy answered {error.status}"
+    if type(error) is aiohttp.ClientConnectionError:
+        return str(error)
     cause = getattr(error, "certificate_error", None) or getattr(error, "os_error", error)
     if isinstance(cause, ssl.SSLError):
         return f"TLS: {getattr(cause, 'verify_message', None) or getattr(cause, 'reason', None) or 'failed'}"
+    if isinstance(cause, OSError) and cause.errno in (errno.EMFILE, errno.ENFILE):
+        return "too many open files: each watch needs one, so raise `ulimit -n` or watch fewer namespaces"
     if isinstance(cause, OSError) and cause.errno:
         return os.strerror(cause.errno) if cause.errno > 0 else str(cause.strerror)
     return "it was closed early"

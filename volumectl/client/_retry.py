@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import tenacity
 
+from volumectl._util.retry import retry
 from volumectl.client._errors import Conflict
 
 T = TypeVar("T")
@@ -15,12 +16,10 @@ async def retry_on_conflict(attempt: Callable[[], Awaitable[T]]) -> T:
 
     It gets five tries, about 10 ms apart. After that the last `Conflict` is raised.
     """
-    async for each in tenacity.AsyncRetrying(
-        retry=tenacity.retry_if_exception_type(Conflict),
-        stop=tenacity.stop_after_attempt(5),
-        wait=tenacity.wait_random(0.010, 0.011),
-        reraise=True,
-    ):
-        with each:
-            result = await attempt()
-    return result
+    return await retry(
+        attempt, is_conflict, stop=tenacity.stop_after_attempt(5), wait=tenacity.wait_random(0.010, 0.011)
+    )
+
+
+def is_conflict(error: BaseException) -> bool:
+    return isinstance(error, Conflict)

@@ -1,10 +1,11 @@
-"""What a manager attaches to the writes of one of its tasks."""
+"""What a manager attaches to the writes of one of its tasks, and of every task that this one starts."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from volumectl.api import Key
-from volumectl.api._resource import Resource
+from volumectl.api.internal import Resource
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +20,12 @@ class Write:
 
 @dataclass(frozen=True, slots=True)
 class WriteScope:
+    # Raises to hold a write back, whichever client makes it.
+    guard: Callable[[], None]
+    # The rest concerns only the writes of this session.
+    session: object
     field_manager: str
-    # Raises to hold a write back.
-    guard: Callable[[], None] | None = None
     observe: Callable[[Write], None] | None = None
+
+
+write_scope: ContextVar[WriteScope | None] = ContextVar("write scope", default=None)

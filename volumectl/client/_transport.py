@@ -1,221 +1,147 @@
-"""HTTP to the API server: credentials, deadlines and retries."""
+"""One HTTP exchange with the API server, on the connections that are trusted now."""
 
 import asyncio
-import logging
-import math
-from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+import ssl
+from collections.abc import Awaitable, Callable
+from typing import Self, TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
 from yarl import URL
 
+from volumectl._util.threads import in_thread
 from volumectl.client._config import Config
-from volumectl.client._credentials import Credential, Credentials, read_stored
-from volumectl.client._errors import ApiError, RequestTimeout, TransportError, error_from
-from volumectl.client._pool import Pool
-from volumectl.client._threads import in_thread
-from volumectl.workqueue import RateLimiter
+from volumectl.client._credentials import Credential
+from volumectl.client._errors import ApiError, TransportError
+from volumectl.client._pool import Pool, before_sending
+from volumectl.client._request import Request, Response
 
-logger = logging.getLogger("volumectl.client")
+T = TypeVar("T")
 
-REQUEST_TIMEOUT = 30.0
-_RETRY_AFTER_TRIES = 10
-_LONGEST_RETRY_AFTER = 60.0
-# A reset usually means one stale connection. If three in a row fail, the caller should hear of it.
-_RESET_TRIES = 3
 _MAX_ERROR_BYTES = 1024 * 1024
-_MAX_WARNINGS = 256
-
-
-@dataclass(slots=True)
-class Request:
-    method: str
-    path: str
-    query: Mapping[str, str] = field(default_factory=dict)
-    body: bytes | None = None
-    content_type: str = "application/json"
-    accept: str = "application/json"
-    timeout: float = REQUEST_TIMEOUT
-    # For lists: `timeout` bounds each silence instead of the whole answer.
-    while_progressing: bool = False
-    max_bytes: float = math.inf
-
-
-class Response:
-    """An answer whose body is still to be read."""
-
-    def __init__(self, pool: Pool, response: aiohttp.ClientResponse) -> None:
-        self._pool = pool
-        self._content = response.content
-
-    async def read(self, deadline: float) -> bytes:
-        """The next part of the body, or nothing at its end."""
-        if self._content.at_eof():
-            return b""
-        if self._content.is_eof() and not self._content.exception():
-            # Most answers arrive whole with their headers, and need no timer.
-            return self._content.read_nowait()
-        return await self._pool.wait(self._content.readany(), deadline)
-
-    async def read_all(self, deadline: Callable[[], float], max_bytes: float) -> bytes:
-        parts, size = [], 0
-        while part := await self.read(deadline()):
-            parts.append(part)
-            size += len(part)
-            if size > max_bytes:
-                raise ApiError(f"the answer is larger than {max_bytes:.0f} bytes")
-        return b"".join(parts)
 
 
 class Transport:
     def __init__(
-        self,
-        config: Config,
-        user_agent: str,
-        limiter: RateLimiter | None,
-        before_write: Callable[[], None],
-        counts: Counter[tuple[str, str, str]],
+        self, config: Config, tls: ssl.SSLContext, stored: Credential, agent: str, timeout: float
     ) -> None:
-        self.config = config
-        self._limiter = limiter
-        self._before_write = before_write
-        self._counts = counts
+        self._config, self._tls, self._certificate, self._timeout = config, tls, stored.certificate, timeout
         self._base = str(config.server.with_query(None)).rstrip("/")
-        self._host = config.server.host_port_subcomponent or ""
         # Compression costs both sides more CPU than it saves on a cluster's network.
-        self._headers = [("User-Agent", user_agent), ("Accept-Encoding", "identity"), *config.impersonation]
+        self._headers = [("User-Agent", agent), ("Accept-Encoding", "identity"), *config.impersonation]
         self._pool: Pool | None = None
-        self._retired: set[Pool] = set()
-        self._warned: set[str] = set()
+        # The exchanges in progress on each pool that is not closed yet.
+        self._users: dict[Pool, int] = {}
         self._closed = False
 
-    async def open(self) -> None:
-        """Check the credentials and certificates. Nothing is sent."""
-        stored = await in_thread(read_stored, self.config.user)
-        self._credentials = Credentials(self.config, stored)
-        self._tls = await in_thread(self.config.tls_context, stored.certificate, stored.key)
-        self._certificate = stored.certificate
+    @classmethod
+    async def create(cls, config: Config, stored: Credential, agent: str, timeout: float) -> Self:
+        tls = await in_thread(config.tls_context, stored.certificate, stored.key)
+        return cls(config, tls, stored, agent, timeout)
 
     async def close(self) -> None:
-        self._closed = True
-        self.abandon_connections()
-        for pool in list(self._retired):
-            await pool.session.close()
+        self._closed, self._pool = True, None
+        for pool in list(self._users):
+            await pool.close()
 
-    def abandon_connections(self) -> None:
-        """Give up every connection, those in use included."""
-        self._retire()
-        for pool in self._retired:
-            pool.abandon()
+    async def send(self, request: Request) -> Response:
+        now, timeout = asyncio.get_running_loop().time, request.timeout or self._timeout
+        deadline, pool = now() + timeout, await self._pool_for(request.credential)
+        exchange = _Exchange(pool, self._distrust, self._release)
+        self._users[pool] += 1
+        try:
+            answer = await exchange.start(self._request(pool, request), request, deadline)
+            warnings = answer.headers.getall("Warning", ())
+            if answer.status < 300 and request.streams:
+                return Response(answer.status, b"", exchange, warnings)
+            limit = request.max_bytes if answer.status < 300 else _MAX_ERROR_BYTES
+            parts, size = [], 0
+            while part := await exchange.read(now() + timeout if request.while_progressing else deadline):
+                parts.append(part)
+                if (size := size + len(part)) > limit:
+                    raise ApiError(f"the answer is larger than {limit:.0f} bytes")
+        except BaseException:
+            await exchange.close()
+            raise
+        await exchange.close()
+        pause = answer.headers.get("Retry-After", "")
+        return Response(
+            answer.status, b"".join(parts), None, warnings, float(pause) if pause.isdecimal() else None
+        )
 
-    async def send(self, request: Request) -> bytes:
-        """The body of the answer, after the retries that are safe."""
-        now = asyncio.get_running_loop().time
-        throttled = resets = 0
-        while True:
-            if self._limiter:
-                await asyncio.sleep(self._limiter.when(None))
-            try:
-                return await self._send_once(request, now)
-            except ApiError as error:
-                throttled += 1
-                overloaded = error.code == 429 or error.code >= 500
-                if not overloaded or error.retry_after is None or throttled > _RETRY_AFTER_TRIES:
-                    raise
-                await asyncio.sleep(min(error.retry_after, _LONGEST_RETRY_AFTER))
-            except RequestTimeout:
-                # The idle connections may be just as dead. Those in use have deadlines of their own.
-                self._retire()
-                raise
-            except TransportError as error:
-                resets += 1
-                if request.method != "GET" or not error.sent or resets == _RESET_TRIES:
-                    raise
-                self._retire()
-
-    async def _send_once(self, request: Request, now: Callable[[], float]) -> bytes:
-        end = now() + request.timeout
-        async with self.stream(request) as response:
-            deadline = (lambda: now() + request.timeout) if request.while_progressing else (lambda: end)
-            return await response.read_all(deadline, request.max_bytes)
-
-    @asynccontextmanager
-    async def stream(self, request: Request) -> AsyncIterator[Response]:
-        """A successful answer, as soon as its headers arrive. Only a 401 is retried, with new credentials."""
-        deadline = asyncio.get_running_loop().time() + request.timeout
-        credential = await self._credentials.get()
-        for last_try in (False, True):
-            pool = await self._pool_for(credential)
-            pool.users += 1
-            try:
-                async with await self._start(pool, request, credential, deadline) as answer:
-                    response = Response(pool, answer)
-                    if answer.status < 300:
-                        yield response
-                        return
-                    body = await response.read_all(lambda: deadline, _MAX_ERROR_BYTES)
-            finally:
-                pool.users -= 1
-                await self._close_unused()
-            if answer.status == 401 and not last_try:
-                self._credentials.refused(credential)
-                refused, credential = credential, await self._credentials.get()
-                if credential != refused:
-                    continue
-            retry_after = answer.headers.get("Retry-After", "")
-            raise error_from(body, answer.status, float(retry_after) if retry_after.isdecimal() else None)
-
-    async def _start(
-        self, pool: Pool, request: Request, credential: Credential, deadline: float
-    ) -> aiohttp.ClientResponse:
+    def _request(self, pool: Pool, request: Request) -> Awaitable[aiohttp.ClientResponse]:
         query = urlencode({name: value for name, value in request.query.items() if value})
         headers = [*self._headers, ("Accept", request.accept)]
-        if credential.authorization:
-            headers.append(("Authorization", credential.authorization))
+        if request.credential.authorization:
+            headers.append(("Authorization", request.credential.authorization))
         if request.body is not None:
             headers.append(("Content-Type", request.content_type))
-        code = "<error>"
-        try:
-            sending = pool.session.request(
-                request.method,
-                URL(f"{self._base}{request.path}{'?' if query else ''}{query}", encoded=True),
-                headers=headers,
-                data=None if request.body is None else aiohttp.BytesPayload(request.body),
-                proxy=self.config.proxy,
-                server_hostname=self.config.cluster.tls_server_name or None,
-                allow_redirects=False,
-            )
-            answer = await pool.wait(sending, deadline)
-            code = str(answer.status)
-        finally:
-            self._counts[code, request.method, self._host] += 1
-        for warning in answer.headers.getall("Warning", ()):
-            if warning not in self._warned and len(self._warned) < _MAX_WARNINGS:
-                self._warned.add(warning)
-                logger.warning("the API server warns: %s", warning.removeprefix("299 - "))
-        return answer
+        return pool.session.request(
+            request.method,
+            URL(f"{self._base}{request.path}{'?' if query else ''}{query}", encoded=True),
+            headers=headers,
+            data=None if request.body is None else aiohttp.BytesPayload(request.body),
+            proxy=self._config.proxy,
+            server_hostname=self._config.cluster.tls_server_name or None,
+            allow_redirects=False,
+        )
 
     async def _pool_for(self, credential: Credential) -> Pool:
         if credential.certificate != self._certificate:
-            tls = await in_thread(self.config.tls_context, credential.certificate, credential.key)
+            tls = await in_thread(self._config.tls_context, credential.certificate, credential.key)
             # A connection keeps the certificate that it was opened with.
-            self._tls, self._certificate = tls, credential.certificate
-            self._retire()
+            self._tls, self._certificate, self._pool = tls, credential.certificate, None
         if self._closed:
             raise TransportError("the client was closed", sent=False)
         if self._pool is None:
-            self._pool = Pool(self._tls, self._base, self._before_write)
+            self._pool = Pool(self._tls, self._base)
+            self._users[self._pool] = 0
         return self._pool
 
-    def _retire(self) -> None:
-        if self._pool is not None:
-            self._retired.add(self._pool)
+    def _distrust(self, pool: Pool) -> None:
+        """Its idle connections may be just as dead. Those in use have deadlines of their own."""
+        if pool is self._pool:
             self._pool = None
 
-    async def _close_unused(self) -> None:
-        for pool in [pool for pool in self._retired if not pool.users]:
-            self._retired.discard(pool)
-            await pool.session.close()
+    async def _release(self, pool: Pool) -> None:
+        self._users[pool] -= 1
+        for unused in [each for each, users in self._users.items() if not users and each is not self._pool]:
+            if self._users.pop(unused, None) is not None:
+                await unused.close()
+
+
+class _Exchange:
+    """One request's hold on a connection."""
+
+    def __init__(
+        self, pool: Pool, distrust: Callable[[Pool], None], release: Callable[[Pool], Awaitable[None]]
+    ) -> None:
+        self._pool, self._distrust, self._release = pool, distrust, release
+        self._answer: aiohttp.ClientResponse | None = None
+
+    async def start(
+        self, sending: Awaitable[aiohttp.ClientResponse], request: Request, deadline: float
+    ) -> aiohttp.ClientResponse:
+        before_sending.set(request.before_sending)
+        self._answer = await self._wait(sending, deadline)
+        return self._answer
+
+    async def read(self, deadline: float) -> bytes:
+        if self._answer is None or (content := self._answer.content).at_eof():
+            return b""
+        if content.is_eof() and not content.exception():
+            # Most answers arrive whole with their headers, and need no timer.
+            return content.read_nowait()
+        return await self._wait(content.readany(), deadline)
+
+    async def close(self) -> None:
+        if self._answer:
+            self._answer.release()
+        await self._release(self._pool)
+
+    async def _wait(self, step: Awaitable[T], deadline: float) -> T:
+        try:
+            return await self._pool.wait(step, deadline)
+        except TransportError:
+            self._distrust(self._pool)
+            raise

@@ -4,10 +4,10 @@ import asyncio
 import itertools
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any
 
 from volumectl.api import Error, Key
-from volumectl.client._list_watch import Collection, ListWatch
+from volumectl.client.internal import Collection, ListWatch
 from volumectl.informers._entry import Entry, Packer, Transform
 from volumectl.informers._problem_log import ProblemLog
 from volumectl.informers._reflector import Reflector
@@ -18,10 +18,6 @@ class NotSynced(Error):
     """A cache was read before its first list arrived, when every object would have looked deleted."""
 
 
-class Source(Protocol):
-    def _list_watch(self, collection: Collection) -> ListWatch: ...
-
-
 class Cache:
     def __init__(self, collection: Collection, transform: Transform | None, taken: Container[str]) -> None:
         self.collection = collection
@@ -29,6 +25,7 @@ class Cache:
         name = _name(collection)
         names = itertools.chain([name], (f"{name} #{number}" for number in itertools.count(2)))
         self.name = next(each for each in names if each not in taken)
+        self.partial = collection.metadata_only or transform is not None
         self.packer = Packer(collection.resource, transform)
         self.store = Store(self._tell)
         # All indexes change before any handler is told.
@@ -38,7 +35,12 @@ class Cache:
         self.on_synced: list[Callable[[], None]] = []
         self.reflectors: dict[str | None, Reflector] = {}
 
-    def connect(self, source: Source, default_namespaces: Sequence[str], log: ProblemLog) -> list[Reflector]:
+    def connect(
+        self,
+        list_watch: Callable[[Collection], ListWatch],
+        default_namespaces: Sequence[str],
+        log: ProblemLog,
+    ) -> list[Reflector]:
         """Make the reflectors, one for each namespace. The caller runs them."""
         namespaces: Sequence[str | None] = [self.collection.namespace]
         if self.collection.resource.namespaced and self.collection.namespace is None:
@@ -46,10 +48,10 @@ class Cache:
         for namespace in namespaces:
             part = replace(self.collection, namespace=namespace)
             self.reflectors[namespace] = Reflector(
-                source._list_watch(part),
+                list_watch(part),
                 self.store,
                 self.packer,
-                namespace,
+                part,
                 _name(part),
                 self._on_listed,
                 log,
@@ -73,13 +75,20 @@ class Cache:
             reflector.catch_up(since)
         return lambda: all(reflector.listed_at >= since for reflector in reflectors)
 
-    def has_reached(self, key: Key, resource_version: str) -> bool:
+    def has_reached(self, key: Key, resource_version: str, written_at: float) -> bool:
         reflector = self._reflector_of(key)
-        if reflector is None or not (resource_version.isdecimal() and reflector.resource_version.isdecimal()):
-            # An aggregated server's versions may have no order, and then only an exact match tells.
-            entry = self.store.get(key)
-            return reflector is None or (entry is not None and entry.resource_version == resource_version)
-        return int(reflector.resource_version) >= int(resource_version)
+        # After a restore from backup, that version may never come again.
+        if reflector is None or reflector.listed_at > written_at:
+            return True
+        if resource_version.isdecimal() and reflector.resource_version.isdecimal():
+            return int(reflector.resource_version) >= int(resource_version)
+        # An aggregated server's versions may have no order, and then only an exact match tells.
+        return (entry := self.store.get(key)) is not None and entry.resource_version == resource_version
+
+    async def look_up(self, key: Key) -> str | None:
+        """The version of the object that this cache should have now, by a live read, or None for none."""
+        reflector = self._reflector_of(key)
+        return (await reflector.look_up(key))[0] if reflector else None
 
     def selects(self, key: Key, document: dict[str, Any]) -> bool:
         return (

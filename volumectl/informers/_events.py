@@ -39,17 +39,29 @@ class AddEvent(Event[T]):
 
     initial: bool = False
 
+    def __init__(self, view: View[T], entry: Entry, initial: bool = False) -> None:
+        super().__init__(view, entry)
+        self.initial = initial
+
 
 class UpdateEvent(Event[T]):
     """An object changed. If `resync`, it did not, and this is a replay that the handler asked for."""
 
     resync: bool = False
-    _old_entry: Entry
+
+    def __init__(self, view: View[T], entry: Entry, old: Entry) -> None:
+        super().__init__(view, entry)
+        self._old_entry, self.resync = old, old is entry
 
     @cached_property
     def old(self) -> T:
         """The object before the change."""
         return self._view.decode(self._old_entry)
+
+    @cached_property
+    def old_metadata(self) -> ObjectMeta:
+        """Its metadata, which can be read even if the rest does not fit."""
+        return self._view.metadata(self._old_entry)
 
 
 class DeleteEvent(Event[T]):
@@ -59,3 +71,7 @@ class DeleteEvent(Event[T]):
     """
 
     final_state_unknown: bool = False
+
+    def __init__(self, view: View[T], entry: Entry, final_state_unknown: bool) -> None:
+        super().__init__(view, entry)
+        self.final_state_unknown = final_state_unknown

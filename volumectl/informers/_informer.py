@@ -1,16 +1,13 @@
 """The typed face of a shared cache."""
 
-import asyncio
-import contextvars
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from volumectl.informers._cache import Cache
 from volumectl.informers._events import AddEvent, DeleteEvent, UpdateEvent
 from volumectl.informers._lister import Lister
+from volumectl.informers._reader import Reader
 from volumectl.informers._registration import Handler, Registration
-from volumectl.informers._tasks import Tasks
-from volumectl.informers._view import IndexFunction, View
+from volumectl.informers._view import IndexFunction
 
 T = TypeVar("T")
 
@@ -27,24 +24,21 @@ class Informer(Generic[T]):
 
     lister: Lister[T]
 
-    def __init__(self, cache: Cache, kind: type[T]) -> None:
-        self._cache = cache
-        self._view = View(cache, kind)
-        self.lister = Lister(self._view)
-        self._registrations: dict[Registration, asyncio.Task[None] | None] = {}
-        self._started: tuple[Tasks, contextvars.Context] | None = None
+    def __init__(self, reader: Reader[T]) -> None:
+        self.internal = reader
+        self.lister = Lister(reader.view)
 
     @property
     def has_synced(self) -> bool:
         """Whether a whole list has arrived."""
-        return self._cache.synced.is_set()
+        return self.internal.cache.synced.is_set()
 
     def add_index(self, name: str, function: IndexFunction[T]) -> None:
         """Index each object under the strings or keys that `function` gives, None left out.
 
         What is cached already is indexed at once. Read it with `lister.by_index`.
         """
-        self._view.add_index(name, function)
+        self.internal.view.add_index(name, function)
 
     def add_event_handler(
         self,
@@ -66,28 +60,4 @@ class Informer(Generic[T]):
             UpdateEvent: on_update,
             DeleteEvent: on_delete,
         }
-        registration = Registration(self._view, handlers, resync, self._forget)
-        self._launch(registration)
-        return registration
-
-    def _start(self, tasks: Tasks, context: contextvars.Context) -> None:
-        if self._started is None:
-            self._started = (tasks, context)
-            for registration in self._registrations:
-                self._launch(registration)
-
-    def _stop(self) -> None:
-        self._started = None
-        for registration in list(self._registrations):
-            registration.remove()
-
-    def _launch(self, registration: Registration) -> None:
-        self._registrations[registration] = None
-        if self._started:
-            tasks, context = self._started
-            name = f"handler of {self._cache.name}"
-            self._registrations[registration] = tasks.spawn(registration._run(), name, context.copy())
-
-    def _forget(self, registration: Registration) -> None:
-        if task := self._registrations.pop(registration):
-            task.cancel()
+        return Registration(self.internal.deliver(handlers, resync))

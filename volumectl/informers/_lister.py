@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 from volumectl.api import Key
-from volumectl.api._selectors import Labels, label_filter
+from volumectl.api.internal import Labels, label_filter
 from volumectl.informers._cache import NotSynced
 from volumectl.informers._entry import Entry
 from volumectl.informers._store import Store
@@ -19,7 +19,7 @@ class Lister(Generic[T]):
 
     Each read decodes a new object, so nothing that you do to it reaches the cache. An object that does
     not fit the type never looks deleted: `get` raises `DecodeError`, and `undecodable` names what the
-    lists left out. Before the first sync, every read raises `NotSynced`.
+    lists left out. Before the first sync, every read raises `NotSynced`. Any thread may read.
     """
 
     def __init__(self, view: View[T]) -> None:

@@ -4,15 +4,14 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-import msgspec
+import tenacity
 
+from volumectl._util.retry import retry
 from volumectl.api import Key
-from volumectl.api._nesting import cutting_if_too_deep
+from volumectl.api.internal import codec
 from volumectl.client import ApiError, Gone, RequestTimeout, TooManyRequests, TransportError
-from volumectl.client._errors import error_from
-from volumectl.client._list_watch import ListWatch, PageMetadata
-from volumectl.client._transport import REQUEST_TIMEOUT
-from volumectl.informers._entry import Entry, Fields, decode_fields
+from volumectl.client.internal import REQUEST_TIMEOUT, ListWatch, error_from, pages
+from volumectl.informers._entry import Entry
 
 logger = logging.getLogger("volumectl.informers")
 
@@ -23,27 +22,12 @@ _QUIET = 3.0
 # The server itself gives up on a list after 60 s.
 _PATIENT_TIMEOUT = 65.0
 _SLICE = 100
-_PAGED_TRIES = 3
+_PAGED_TRIES = tenacity.stop_after_attempt(3)
 _END = "k8s.io/initial-events-end"
 
 
-class WatchEvent(msgspec.Struct, gc=False):
-    type: str
-    object: Fields
-
-    def error(self) -> ApiError:
-        return error_from(msgspec.json.encode(self.object))
-
-    def bookmark(self) -> "_Bookmark":
-        return msgspec.json.decode(self.object["metadata"], type=_Bookmark)
-
-
-class _Bookmark(msgspec.Struct, rename="camel"):
-    resource_version: str
-    annotations: dict[str, str] | None = None
-
-
-decode_event = cutting_if_too_deep(msgspec.json.Decoder(WatchEvent).decode)
+def error_in(event: codec.WatchEvent) -> ApiError:
+    return error_from(codec.encode(event.object))
 
 
 class _CannotStream(Exception):
@@ -55,7 +39,7 @@ class _Broken(_CannotStream):
 
 
 class Listing:
-    def __init__(self, source: ListWatch, to_entry: Callable[[Fields], Entry], name: str) -> None:
+    def __init__(self, source: ListWatch, to_entry: Callable[[codec.Undecoded], Entry], name: str) -> None:
         self._source = source
         self._to_entry = to_entry
         self._name = name
@@ -70,7 +54,7 @@ class Listing:
             return await self._streamed()
         except TooManyRequests:
             raise
-        except (ApiError, _CannotStream) as error:
+        except (ApiError, _CannotStream, ValueError, KeyError) as error:
             if isinstance(error, ApiError) and error.code in (401, 403, 404):
                 raise
             logger.debug("%s: listing in pages, as a streaming list failed: %s", self._name, error)
@@ -83,60 +67,46 @@ class Listing:
     async def _streamed(self) -> Listed:
         now = asyncio.get_running_loop().time
         entries: dict[Key, Entry] = {}
-        try:
-            async with self._source.watch(None, 0, REQUEST_TIMEOUT) as watch:
-                while True:
-                    try:
-                        lines = await watch.read(now() + _QUIET)
-                    except RequestTimeout:
-                        raise _CannotStream("it went quiet with no end bookmark") from None
-                    except TransportError as error:
-                        raise _Broken(error) from None
-                    if not lines:
-                        raise _CannotStream("it ended with no end bookmark")
-                    for event in map(decode_event, filter(None, lines)):
-                        if event.type != "ADDED":
-                            return entries, _version_at_end(event)
-                        entry = self._to_entry(event.object)
-                        entries[entry.key] = entry
-        except RequestTimeout:
-            self._source.abandon_connections()
-            raise
+        async with self._source.watch(None, 0, REQUEST_TIMEOUT) as watch:
+            while True:
+                try:
+                    lines = await watch.read(now() + _QUIET)
+                except RequestTimeout:
+                    raise _CannotStream("it went quiet with no end bookmark") from None
+                except TransportError as error:
+                    raise _Broken(error) from None
+                if not lines:
+                    raise _CannotStream("it ended with no end bookmark")
+                for event in map(codec.decode_event, filter(None, lines)):
+                    if event.type != "ADDED":
+                        return entries, _version_at_end(event)
+                    entry = self._to_entry(event.object)
+                    entries[entry.key] = entry
 
     async def _paged(self) -> Listed:
-        for _ in range(_PAGED_TRIES - 1):
-            try:
-                return await self._pages()
-            except Gone:
-                logger.debug("%s: the continue token expired, so the list starts again", self._name)
-        return await self._pages()
+        """Starts again if its continue token expires."""
+        return await retry(self._pages, lambda error: isinstance(error, Gone), stop=_PAGED_TRIES)
 
     async def _pages(self) -> Listed:
         entries: dict[Key, Entry] = {}
-        page = await self._add_page("", entries)
-        while page.next_page:
-            page = await self._add_page(page.next_page, entries)
-        self._timeout = REQUEST_TIMEOUT
-        return entries, page.resource_version
-
-    async def _add_page(self, token: str, entries: dict[Key, Entry]) -> PageMetadata:
         try:
-            page = await self._source.list(token, self._timeout)
+            async for page in pages(self._source, self._timeout):
+                for done, item in enumerate(page.items or (), 1):
+                    entry = self._to_entry(codec.decode_item(item))
+                    entries[entry.key] = entry
+                    if done % _SLICE == 0:
+                        await asyncio.sleep(0)
         except RequestTimeout:
             # The first silence is taken for a dead connection. It may be a slow server, though.
             self._timeout = _PATIENT_TIMEOUT
             raise
-        for done, item in enumerate(page.items or (), 1):
-            entry = self._to_entry(decode_fields(item))
-            entries[entry.key] = entry
-            if done % _SLICE == 0:
-                await asyncio.sleep(0)
-        return page.metadata
+        self._timeout = REQUEST_TIMEOUT
+        return entries, page.metadata.resource_version
 
 
-def _version_at_end(event: WatchEvent) -> str:
+def _version_at_end(event: codec.WatchEvent) -> str:
     if event.type == "ERROR":
-        raise event.error()
+        raise error_in(event)
     if event.type == "BOOKMARK" and ((bookmark := event.bookmark()).annotations or {}).get(_END) == "true":
         return bookmark.resource_version
     raise _CannotStream(f"a {event.type} event came before the end bookmark")

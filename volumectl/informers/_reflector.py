@@ -5,11 +5,12 @@ import math
 import random
 from collections.abc import Callable
 
-from volumectl.api import Error
-from volumectl.client import ApiError, Gone, NotFound, RequestTimeout, TransportError
-from volumectl.client._list_watch import ListWatch
-from volumectl.informers._entry import Entry, Fields, Packer, decode_header
-from volumectl.informers._listing import Listing, decode_event
+from volumectl.api import Error, Key
+from volumectl.api.internal import codec
+from volumectl.client import ApiError, BadRequest, Gone, NotFound, RequestTimeout, TransportError
+from volumectl.client.internal import Collection, ListWatch, has_cause
+from volumectl.informers._entry import Entry, Packer
+from volumectl.informers._listing import Listing, error_in
 from volumectl.informers._problem_log import ProblemLog
 from volumectl.informers._store import Store
 
@@ -26,6 +27,10 @@ _HEALTHY_AFTER = 10.0
 _STALE_AFTER = 5.0
 # Lists that were asked for take at most a fifth of the time, however many writes end in doubt.
 _RELIST_PAUSE_FACTOR, _SHORTEST_RELIST_PAUSE = 4, 1.0
+# Leaves time to see a restored server and list it within a minute.
+_LONGEST_PAUSE = 45.0
+# For a kind that cannot be watched, such as metrics.
+_POLL_EVERY = 15.0
 
 
 class Reflector:
@@ -36,16 +41,19 @@ class Reflector:
         source: ListWatch,
         store: Store,
         packer: Packer,
-        namespace: str | None,
+        collection: Collection,
         name: str,
         on_listed: Callable[[], None],
         log: ProblemLog,
     ) -> None:
-        self._source, self._store, self._packer, self._namespace = source, store, packer, namespace
+        self._source, self._store, self._packer, self._collection = source, store, packer, collection
         self._name, self._on_listed, self._log = name, on_listed, log
         self._listing = Listing(source, self._to_entry, name)
         self._now = asyncio.get_running_loop().time
         self._must_list = True
+        # Whether the server may have been restored from a backup since it was last heard from.
+        self._in_doubt = False
+        self._last_changed: Key | None = None
         self._backoff = _FIRST_BACKOFF
         self._interruption: asyncio.Timeout | None = None
         self._wanted_since = -math.inf
@@ -55,7 +63,7 @@ class Reflector:
         self.resource_version = ""
         # When the newest whole list was asked for: the store has every change from before then.
         self.listed_at = -math.inf
-        self.last_contact = self._now()
+        self._last_contact = self._now()
         self.problem = ""
         self.relists = 0
         self.errors = 0
@@ -67,6 +75,18 @@ class Reflector:
     @property
     def stale(self) -> bool:
         return self._now() - self._failing_since >= _STALE_AFTER
+
+    @property
+    def silence(self) -> float:
+        """The time since the server was last heard from."""
+        return self._now() - self._last_contact
+
+    async def look_up(self, key: Key) -> tuple[str | None, str]:
+        """By a live read: the version of that object, if the collection has it, and that of the server."""
+        page = await self._source.look_up(key)
+        headers = (codec.header_of(codec.decode_item(item)) for item in page.items or ())
+        versions = (each.resource_version for each in headers if (each.namespace, each.name) == key)
+        return next(versions, None), page.metadata.resource_version
 
     def catch_up(self, since: float) -> None:
         """Make sure of a list that starts after `since`: a quiet watch cannot prove that it is current."""
@@ -85,10 +105,16 @@ class Reflector:
     async def _list(self) -> None:
         started = self._now()
         entries, version = await self._listing.fetch()
-        await self._store.replace(entries, self._namespace)
+        await self._store.replace(entries, self._collection.namespace)
         self.relists += self.has_listed
+        newest = max(
+            entries.values(),
+            key=lambda each: (len(each.resource_version), each.resource_version),
+            default=None,
+        )
+        self._last_changed, self._in_doubt = newest.key if newest else None, False
         self.resource_version, self.listed_at, self._must_list = version, started, False
-        self.last_contact = self._list_ended = now = self._now()
+        self._last_contact = self._list_ended = now = self._now()
         # The cache is fresh now, but only a working watch clears the problem.
         self._failing_since = now if self.problem else math.inf
         # No pause after the first list, as a new leader's may have to follow it at once.
@@ -100,12 +126,40 @@ class Reflector:
         try:
             async with asyncio.timeout(None) as self._interruption:
                 self._schedule_interruption()
-                while True:
+                while self.resource_version and not (self._in_doubt and await self._has_gone_back()):
                     await self._watch()
+                if not self.resource_version:
+                    await self._wait_to_poll()
         except TimeoutError:
-            self._must_list = True
+            pass
+        except ApiError as error:
+            if error.code != 405:
+                raise
+            await self._wait_to_poll()
         finally:
             self._interruption = None
+        self._must_list = True
+
+    async def _wait_to_poll(self) -> None:
+        self._recovered()
+        await asyncio.sleep(_POLL_EVERY)
+
+    async def _has_gone_back(self) -> bool:
+        """Whether the server has lost changes that the store has. It would take our watch, and say nothing.
+
+        History is one line, so if it has lost any of them, it has lost the last.
+        """
+        namespace = self._collection.namespace or ("default" if self._collection.resource.namespaced else "")
+        key = self._last_changed or Key(namespace, "-")
+        try:
+            live, servers = await self.look_up(key)
+        except BadRequest:
+            return False  # An aggregated server need not select by name.
+        if not (servers.isdecimal() and self.resource_version.isdecimal() and (live or "0").isdecimal()):
+            return False
+        ours, held = int(self.resource_version), self._store.get(key)
+        # An object that is gone may have been deleted since, but only a list can tell.
+        return int(servers) < ours or (int(live or 0) <= ours and live != (held and held.resource_version))
 
     def _schedule_interruption(self) -> None:
         if self._interruption and not self._interruption.expired() and self._wanted_since > self.listed_at:
@@ -113,10 +167,11 @@ class Reflector:
 
     async def _watch(self) -> None:
         started, seconds = self._now(), random.randint(*_WATCH_SECONDS)
-        version_at_start = self.resource_version
+        # Until an event or a bookmark comes, which it does in every watch from a version that exists.
+        version_at_start, self._in_doubt = self.resource_version, True
         try:
             async with self._source.watch(self.resource_version, seconds, seconds + _GRACE) as watch:
-                self.last_contact = self._now()
+                self._last_contact = self._now()
                 # A failing server can still answer 200, so only data or time shows that it has recovered.
                 recovery = asyncio.get_running_loop().call_later(_SHORTEST_WATCH, self._recovered)
                 try:
@@ -125,7 +180,6 @@ class Reflector:
                 finally:
                     recovery.cancel()
         except RequestTimeout:
-            self._source.abandon_connections()
             raise
         except TransportError:
             # Some load balancers break every connection after a few seconds. Waiting longer mends nothing.
@@ -135,16 +189,16 @@ class Reflector:
         finally:
             if not self.problem and self._now() - started >= _HEALTHY_AFTER:
                 self._backoff = _FIRST_BACKOFF
-        self.last_contact = self._now()
+        self._last_contact = self._now()
         if self.resource_version == version_at_start and self._now() - started < _SHORTEST_WATCH:
             raise ApiError("the server closed the watch at once")
 
     def _apply(self, lines: list[bytes]) -> None:
         for line in filter(None, lines):
             try:
-                event = decode_event(line)
+                event = codec.decode_event(line)
                 if event.type == "BOOKMARK":
-                    self.resource_version = event.bookmark().resource_version
+                    self._advance(event.bookmark().resource_version)
                     continue
                 entry = None if event.type == "ERROR" else self._to_entry(event.object)
             except (ValueError, KeyError) as error:
@@ -152,29 +206,45 @@ class Reflector:
                 self._must_list = True
                 raise ApiError(f"the server sent an unreadable watch event: {error}") from None
             if entry is None:
-                raise event.error()
+                raise error_in(event)
             if event.type == "DELETED":
                 self._store.remove(entry)
             else:
                 self._store.put(entry)
-            self.resource_version = entry.resource_version
-        self.last_contact = self._now()
+            self.resource_version, self._last_changed, self._in_doubt = (
+                entry.resource_version,
+                entry.key,
+                False,
+            )
+        self._last_contact = self._now()
         if self.problem:
             self._recovered()
 
-    def _to_entry(self, fields: Fields) -> Entry:
-        header = decode_header(fields["metadata"])
+    def _advance(self, version: str) -> None:
+        if (
+            version.isdecimal()
+            and self.resource_version.isdecimal()
+            and int(version) < int(self.resource_version)
+        ):
+            return  # A restored server, or one that lags. The doubt stays, and a look will tell.
+        self.resource_version, self._in_doubt = version, False
+
+    def _to_entry(self, item: codec.Undecoded) -> Entry:
+        header = codec.header_of(item)
         held = self._store.get((header.namespace, header.name))
         # Reusing what is unchanged keeps a relist from doubling the memory, and from telling handlers.
-        return held if held and held.is_version(header) else self._packer.pack(fields, header)
+        if held and held.is_version(header):
+            return held
+        entry = self._packer.pack(item, header)
+        return held if held and not header.resource_version and held == entry else entry
 
     async def _recover(self, error: Exception) -> None:
-        self.errors += 1
+        self.errors, self._in_doubt = self.errors + 1, True
         if _has_expired(error) and not self._must_list and self._now() - self._list_ended >= _HEALTHY_AFTER:
             # This is how a server says that it is back after an outage. Only a version that expires
             # right after its list is a fault to back off from.
             self._backoff = _FIRST_BACKOFF
-        delay = self._backoff * random.uniform(1, 2)
+        delay = min(self._backoff * random.uniform(1, 2), _LONGEST_PAUSE)
         if _needs_list(error):
             self._must_list = True
         if isinstance(error, RequestTimeout) and not self.problem:
@@ -202,8 +272,8 @@ def _has_expired(error: Exception) -> bool:
     """Whether the server cannot watch from our resourceVersion."""
     if not isinstance(error, ApiError):
         return False
-    too_large = "Too large resource version" in error.message or any(
-        cause.get("reason") == "ResourceVersionTooLarge" for cause in error.details.get("causes", ())
+    too_large = "Too large resource version" in error.message or has_cause(
+        error, reason="ResourceVersionTooLarge"
     )
     return too_large or isinstance(error, Gone)
 

@@ -1,7 +1,6 @@
 """The entries of one cache. Reflectors write here; listers read."""
 
 import asyncio
-from collections.abc import Iterator
 from typing import Protocol
 
 from volumectl.api import Key
@@ -27,12 +26,14 @@ class Store:
         names = self._namespaces.get(key[0])
         return names.get(key[1]) if names else None
 
-    def entries(self, namespace: str | None = None) -> Iterator[Entry]:
+    def entries(self, namespace: str | None = None) -> list[Entry]:
+        """A copy, taken in steps that no other thread can interrupt."""
         if namespace is not None:
-            yield from self._namespaces.get(namespace, {}).values()
-            return
-        for names in self._namespaces.values():
-            yield from names.values()
+            return list(self._namespaces.get(namespace, {}).values())
+        found: list[Entry] = []
+        for names in list(self._namespaces.values()):
+            found += names.values()
+        return found
 
     def put(self, entry: Entry) -> None:
         old = self.get(entry.key)

@@ -2,21 +2,22 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Generic, TypeVar
 
 from volumectl.api import DecodeError, Key, ObjectMeta
-from volumectl.api._codec import decoder_for
-from volumectl.api._object import MetadataOnly
+from volumectl.api.internal import Document, MetadataOnly, codec
 from volumectl.informers._cache import Cache
 from volumectl.informers._entry import Entry
 
 logger = logging.getLogger("volumectl.informers")
 
 T = TypeVar("T")
+R = TypeVar("R")
 IndexValue = str | Key
 IndexFunction = Callable[[T], Iterable[IndexValue | None]]
 
-_decode_metadata = decoder_for(MetadataOnly)
+_decode_metadata = codec.decoder_for(MetadataOnly)
 
 
 class Index(Generic[T]):
@@ -30,12 +31,13 @@ class Index(Generic[T]):
         old, new = self._values.get(key, ()), () if obj is None else self._values_of(key, obj)
         if old == new:
             return
-        for value in old:
+        # In this order, so that another thread never misses a key under a value that it keeps.
+        for value in new:
+            self.keys.setdefault(value, {})[key] = None
+        for value in set(old).difference(new):
             del self.keys[value][key]
             if not self.keys[value]:
                 del self.keys[value]
-        for value in new:
-            self.keys.setdefault(value, {})[key] = None
         if new:
             self._values[key] = new
         else:
@@ -58,13 +60,14 @@ class View(Generic[T]):
         self.indexes: dict[str, Index[T]] = {}
         # The objects known not to fit, so that each is logged once for each version.
         self.misfits: dict[Key, str] = {}
-        self._decode = decoder_for(kind)
-        self._unpack = cache.packer.unpack
+        self._decode = codec.decoder_for(kind)
         cache.indexers.append(self._on_change)
 
     def decode(self, entry: Entry) -> T:
         try:
-            return self._decode(self._unpack(entry))
+            if entry.problem:
+                raise DecodeError(entry.problem)
+            return self._read(self._decode, entry)
         except Exception as error:
             # A view's own code can raise anything, and must not stop the cache that others share.
             why = (
@@ -85,7 +88,7 @@ class View(Generic[T]):
             return None
 
     def metadata(self, entry: Entry) -> ObjectMeta:
-        return _decode_metadata(self.cache.packer.decompress(entry.packed)).metadata
+        return self._read(_decode_metadata, entry).metadata
 
     def add_index(self, name: str, function: IndexFunction[T]) -> None:
         if name in self.indexes:
@@ -95,6 +98,13 @@ class View(Generic[T]):
         index = self.indexes[name] = Index(name, function)
         for entry in self.cache.store.entries():
             index.update(entry.key, self.decode_or_none(entry))
+
+    def _read(self, decode: Callable[[bytes, Document], R], entry: Entry) -> R:
+        # The object's link to its document holds no more than the bytes that the cache has anyway.
+        packer = self.cache.packer
+        return decode(
+            packer.unpack(entry.packed), Document(partial(packer.content, entry.packed), self.cache.partial)
+        )
 
     def _on_change(self, old: Entry | None, new: Entry | None, final_state_unknown: bool) -> None:
         if old is not None and self.misfits:

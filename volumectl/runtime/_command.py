@@ -11,15 +11,14 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Coroutine, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
+from volumectl._util.text import one_line
 from volumectl.api import Error, Key
-from volumectl.runtime._logging import configure_logging, one_line
-from volumectl.runtime._manifests import to_yaml
-from volumectl.runtime._options import Options, require_name
-
-if TYPE_CHECKING:
-    from volumectl.runtime._manager import Manager
+from volumectl.runtime import _manifests
+from volumectl.runtime._logging import configure_logging
+from volumectl.runtime._operator import Operator
+from volumectl.runtime._settings import Settings, require_name
 
 logger = logging.getLogger("volumectl.manager")
 
@@ -29,6 +28,7 @@ Setup = Callable[[argparse.Namespace], object]
 _EXIT_WITHIN = 1.0
 # At Python's default of 700, filling a cache sets off one full collection after another.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
+_DEFAULT_ADDRESSES = {"metrics_bind_address": "127.0.0.1:8080", "health_probe_bind_address": "127.0.0.1:8081"}
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -45,9 +45,10 @@ class Parser(argparse.ArgumentParser):
     def fail(self, error: Exception) -> NoReturn:
         self.exit(1, f"{self.prog}: {one_line(str(error))}\n")
 
-    def add_switch(self, flag: str, help: str) -> None:
-        """A flag that also takes `=true` and `=false`, as those of Kubernetes' own programs do."""
-        self.add_argument(flag, nargs="?", const=True, type=_boolean, metavar="true|false", help=help)
+
+def add_switch(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
+    """A flag that also takes `=true` and `=false`, as those of Kubernetes' own programs do."""
+    parser.add_argument(flag, nargs="?", const=True, type=_boolean, metavar="true|false", help=help)
 
 
 def general_flags(name: str) -> Parser:
@@ -65,7 +66,9 @@ def general_flags(name: str) -> Parser:
     )
     add("--controllers", metavar="LIST", help="the controllers to run, such as a,b or *,-b (default: *)")
     add("--workers", type=int, metavar="N", help="workers of each controller that sets no number itself")
-    parser.add_switch("--leader-elect", help="work only while holding a Lease, so that replicas can stand by")
+    add_switch(
+        parser, "--leader-elect", help="work only while holding a Lease, so that replicas can stand by"
+    )
     add("--leader-election-namespace", metavar="NAME", help="default: the pod's, or the context's")
     add(
         "--leader-election-id", metavar="NAME", help="the Lease's name (default: from what this manager runs)"
@@ -84,32 +87,44 @@ def general_flags(name: str) -> Parser:
     return parser
 
 
-def apply_flags(manager: "Manager", argv: Sequence[str] | None, setup: Setup | None) -> argparse.Namespace:
-    flags, options = manager.flags.parse_args(argv), manager._options
-    for field in dataclasses.fields(Options):
-        if (value := getattr(flags, field.name)) is not None:
-            setattr(options, field.name, value)
-    options.metrics_bind_address = options.metrics_bind_address or "127.0.0.1:8080"
-    options.health_probe_bind_address = options.health_probe_bind_address or "127.0.0.1:8081"
-    options.check()
+def apply_flags(
+    operator: Operator, parser: argparse.ArgumentParser, argv: Sequence[str] | None, setup: Setup | None
+) -> argparse.Namespace:
+    flags = parser.parse_args(argv)
+    given = {
+        each.name: value
+        for each in dataclasses.fields(Settings)
+        if (value := getattr(flags, each.name)) is not None
+    }
+    for name, default in _DEFAULT_ADDRESSES.items():
+        given[name] = given.get(name, getattr(operator.settings, name)) or default
+    operator.configure(**given)
     if setup:
         setup(flags)
     return flags
 
 
-def main(manager: "Manager", argv: Sequence[str] | None, setup: Setup | None) -> None:
+def main(
+    operator: Operator,
+    parser: Parser,
+    run: Callable[[], Coroutine[Any, Any, None]],
+    argv: Sequence[str] | None,
+    setup: Setup | None,
+) -> None:
     try:
-        flags = apply_flags(manager, argv, setup)
+        flags = apply_flags(operator, parser, argv, setup)
         if flags.print_crds or flags.print_rbac:
-            crds = manager.crds() if flags.print_crds else []
-            rbac = manager.rbac(service_account=_account(flags.service_account)) if flags.print_rbac else []
-            sys.stdout.write(to_yaml(crds + rbac))
+            plan, account = operator.plan(), _account(flags.service_account or operator.name)
+            crds = _manifests.crds(plan) if flags.print_crds else []
+            sys.stdout.write(
+                _manifests.to_yaml(crds + (_manifests.rbac(plan, account) if flags.print_rbac else []))
+            )
             return
         configure_logging(flags.log_level, flags.log_format)
         _tune_garbage_collection()
-        run_until_signalled(manager.run())
+        run_until_signalled(run())
     except Error as error:
-        manager._parser.fail(error)
+        parser.fail(error)
 
 
 def _tune_garbage_collection() -> None:
@@ -167,9 +182,7 @@ def _boolean(text: str) -> bool:
     return text.lower() == "true"
 
 
-def _account(text: str | None) -> Key | None:
-    if text is None:
-        return None
+def _account(text: str) -> Key:
     namespace, _, name = text.rpartition("/")
     require_name(namespace or "default", "namespace")
     require_name(name, "service account name", dots=True)

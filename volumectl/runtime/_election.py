@@ -109,8 +109,8 @@ class Elector:
             self._deadline = -math.inf
             raise
 
-    async def release(self) -> None:
-        """Hand over now, if the Lease is still ours. Call this only when all work has ended."""
+    async def resign(self, *, hand_over: bool) -> None:
+        """Write no more. Hand the Lease over, if it is still ours, only when all work has ended."""
         self._deadline = -math.inf
 
         async def vacate() -> None:
@@ -124,7 +124,7 @@ class Elector:
                 await self._client.patch(lease, {"spec": spec}, if_unchanged=True)
                 logger.info("released the Lease %s", self.key)
 
-        if self._has_written:
+        if hand_over and self._has_written:
             try:
                 await asyncio.wait_for(retry_on_conflict(vacate), _RELEASE_TIMEOUT)
             except (Error, TimeoutError) as error:

@@ -1,44 +1,46 @@
-"""The HTTP endpoints for probes and metrics."""
+"""The endpoints for probes and metrics."""
 
-import os
-from collections.abc import Awaitable, Callable
+import logging
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 
-from aiohttp import web
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import CollectorRegistry
 
-from volumectl.client import ConfigError
-from volumectl.runtime._options import Address
+from volumectl.runtime._settings import Address, Settings
 
-Handler = Callable[[web.Request], Awaitable[web.Response]]
+logger = logging.getLogger("volumectl.manager")
 
-
-def probe(problems: Callable[[], list[str]]) -> Handler:
-    async def answer(request: web.Request) -> web.Response:
-        found = problems()
-        return web.Response(status=503 if found else 200, text="\n".join(found or ["ok"]) + "\n")
-
-    return answer
+Problems = Callable[[], list[str]]
 
 
-def scrape(registry: CollectorRegistry) -> Handler:
-    async def answer(request: web.Request) -> web.Response:
-        content_type = "text/plain; version=0.0.4; charset=utf-8"
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": content_type})
+class Endpoints:
+    def __init__(
+        self, settings: Settings, registry: CollectorRegistry, health: Problems, readiness: Problems
+    ) -> None:
+        self._metrics = Address.parse(settings.metrics_bind_address)
+        self._probes = Address.parse(settings.health_probe_bind_address)
+        self._registry, self._checks = registry, {"/healthz": health, "/readyz": readiness}
+        self._stack = AsyncExitStack()
+        # Where each path is served.
+        self.urls: dict[str, str] = {}
 
-    return answer
+    async def start(self) -> None:
+        if not (self._metrics or self._probes):
+            return
+        from volumectl.runtime._web import Handler, probe, scrape, serve
 
+        routes: dict[Address, dict[str, Handler]] = {}
+        if self._metrics:
+            routes[self._metrics] = {"/metrics": scrape(self._registry)}
+        if self._probes:
+            routes.setdefault(self._probes, {}).update(
+                {path: probe(check) for path, check in self._checks.items()}
+            )
+        for address, handlers in routes.items():
+            self.urls |= dict.fromkeys(handlers, await serve(self._stack, address, handlers))
+        for path in ("/metrics", "/readyz"):
+            if path in self.urls:
+                logger.info("serving %s%s", self.urls[path], path)
 
-async def serve(stack: AsyncExitStack, address: Address, routes: dict[str, Handler]) -> str:
-    """Listen until `stack` closes, and return the URL."""
-    application = web.Application()
-    application.add_routes(web.get(path, handler) for path, handler in routes.items())
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
-    await runner.setup()
-    stack.push_async_callback(runner.cleanup)
-    try:
-        await web.TCPSite(runner, address.host or None, address.port).start()
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or str(error)
-        raise ConfigError(f"cannot serve {' and '.join(routes)} on {address}: {cause}") from None
-    return f"http://{Address(*runner.addresses[0][:2])}"
+    async def stop(self) -> None:
+        await self._stack.aclose()

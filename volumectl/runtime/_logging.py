@@ -2,20 +2,14 @@
 
 import json
 import logging
-import re
 import sys
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
+from volumectl._util.text import one_line
+
 # The controller and key that the running task works for.
 subject: ContextVar[dict[str, object]] = ContextVar("log subject")
-
-# Names and messages come from users, and must not forge a line or steer a terminal.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-
-
-def one_line(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 class _Formatter(logging.Formatter):

@@ -8,23 +8,23 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import CollectorRegistry
 
 from volumectl.api import Key
-from volumectl.api._fields import Fields
-from volumectl.api._selectors import Labels
+from volumectl.api.internal import Fields, Labels
 from volumectl.client import Client
-from volumectl.informers import Informer, SharedInformerFactory
-from volumectl.informers._entry import Transform
+from volumectl.informers import Informer
+from volumectl.informers.internal import Transform
 from volumectl.runtime import _command, _manifests
-from volumectl.runtime._controller import Controller, Reconcile
-from volumectl.runtime._lifecycle import Lifecycle
-from volumectl.runtime._options import Options, require_name
+from volumectl.runtime._controller import Controller
+from volumectl.runtime._declaration import Declaration, Reconcile
+from volumectl.runtime._operator import Operator
 from volumectl.runtime._permissions import Permission
-from volumectl.runtime._plan import Plan
-from volumectl.runtime._recorder import EventRecorder, EventWriter
-from volumectl.runtime._watch import Predicate, Watch
-from volumectl.workqueue import RateLimiter
+from volumectl.runtime._recorder import EventRecorder
+from volumectl.runtime._settings import Settings
+from volumectl.runtime._watch import Predicate, Source, Watch, own_key, owner_keys
+from volumectl.workqueue import ExponentialLimiter, RateLimiter
+from volumectl.workqueue.internal import ControllerQueue
 
 T = TypeVar("T")
 
@@ -60,34 +60,26 @@ class Manager:
         metrics_bind_address: str | None = None,
         health_probe_bind_address: str | None = None,
     ) -> None:
-        require_name(name, "manager name")
-        self.name = name
-        self.client = Client(field_manager=name)
-        self.metrics = CollectorRegistry()
-        ProcessCollector(registry=self.metrics)
-        self._options = Options(
-            kubeconfig,
-            context,
-            namespaces,
-            controllers,
-            workers,
-            leader_elect,
-            leader_election_namespace,
-            leader_election_id,
-            metrics_bind_address,
-            health_probe_bind_address,
+        settings = Settings(
+            kubeconfig=kubeconfig,
+            context=context,
+            namespaces=namespaces,
+            controllers=controllers,
+            workers=workers,
+            leader_elect=leader_elect,
+            leader_election_namespace=leader_election_namespace,
+            leader_election_id=leader_election_id,
+            metrics_bind_address=metrics_bind_address,
+            health_probe_bind_address=health_probe_bind_address,
         )
-        self._options.check()
-        self._factory = SharedInformerFactory(self.client)
-        self._events = EventWriter(self.client)
-        self._controllers: list[Controller] = []
-        self._recorders: list[str] = []
-        self._lifecycle: Lifecycle | None = None
+        self.internal = Operator(name, settings)
+        self.name, self.client, self.metrics = name, self.internal.cluster.client, self.internal.registry
+        self._factory = self.internal.cluster.factory
 
     @property
     def namespaces(self) -> tuple[str, ...]:
         """The namespaces that it watches. None at all means every one."""
-        return tuple(self._options.namespaces)
+        return tuple(self.internal.settings.namespaces)
 
     @property
     def flags(self) -> argparse.ArgumentParser:
@@ -97,18 +89,17 @@ class Manager:
     @property
     def is_leader(self) -> bool:
         """Whether it holds the Lease, or is running with no election."""
-        run = self._lifecycle
-        return run is not None and (run.elector.is_leader if run.elector else not run.ended.is_set())
+        return (run := self.internal.lifecycle) is not None and run.is_leader
 
     @property
     def metrics_url(self) -> str | None:
         """Where `/metrics` is served, as `http://host:port`. It tells which port an address of `:0` got."""
-        return self._lifecycle.urls.get("/metrics") if self._lifecycle else None
+        return run.endpoints.urls.get("/metrics") if (run := self.internal.lifecycle) else None
 
     @property
     def health_url(self) -> str | None:
         """The same for `/healthz` and `/readyz`."""
-        return self._lifecycle.urls.get("/healthz") if self._lifecycle else None
+        return run.endpoints.urls.get("/healthz") if (run := self.internal.lifecycle) else None
 
     def informer(
         self,
@@ -169,56 +160,50 @@ class Manager:
                 raise ValueError(f"{what} must be above 0, not {value}")
 
         def declare(reconcile: Reconcile) -> Controller:
-            if self._lifecycle:
-                raise RuntimeError("declare controllers before the manager starts")
             if inspect.isroutine(reconcile) and not inspect.iscoroutinefunction(reconcile):
                 raise TypeError(f"{reconcile.__name__} must be an `async def`")
             try:
                 inspect.signature(reconcile).bind(Key("", ""))
             except TypeError:
                 raise TypeError("a reconcile function takes one argument, the Key") from None
-            controller = Controller(
-                reconcile,
-                informer,
+            children = owner_keys(informer.internal.cache.collection.resource)
+            declaration = Declaration(
                 name=name or re.sub("_+", "-", getattr(reconcile, "__name__", "")).strip("-").lower(),
-                owns=owns,
-                watches=watches,
-                reads=reads,
-                predicate=predicate,
-                period=period,
+                reconcile=reconcile,
+                sources=[
+                    Source(informer, own_key, predicate, period),
+                    *(Source(each, children) for each in owns),
+                    *(each.internal for each in watches),
+                ],
+                owns=tuple(owns),
+                reads=tuple(reads),
+                rights=[each.internal for each in permissions],
                 workers=workers,
                 timeout=timeout,
-                limiter=limiter,
-                permissions=permissions,
+                queue=ControllerQueue(limiter=limiter or ExponentialLimiter()),
             )
-            require_name(controller.name, "controller name", dots=True)
-            if any(other.name == controller.name for other in self._controllers):
-                raise ValueError(f"there is a controller named {controller.name} already: pass name=")
-            if not set(controller._informers) <= set(self._factory._informers.values()):
-                raise ValueError(
-                    f"the informers of {controller.name} must come from this manager's informer()"
-                )
-            self._controllers.append(controller)
-            return controller
+            self.internal.declare(declaration)
+            return Controller(declaration)
 
         return declare
 
     def event_recorder(self, controller: str | None = None) -> EventRecorder:
         """A recorder of Events. The right to write them goes to that controller's role, if one is named."""
-        self._recorders.append(controller or "")
-        return EventRecorder(self._events, f"{self.name}/{controller}" if controller else self.name)
+        return self.internal.recorder(controller)
 
     def crds(self) -> list[dict[str, Any]]:
         """The CRD of each `CustomResource` that the chosen controllers use. It needs no cluster."""
-        return _manifests.crds(self._plan())
+        return _manifests.crds(self.internal.plan())
 
     def rbac(self, *, service_account: Key | None = None) -> list[dict[str, Any]]:
         """A ServiceAccount, `default/<name>` by default, and a role and binding for each controller."""
-        return _manifests.rbac(self._plan(), service_account or Key("default", self.name))
+        return _manifests.rbac(self.internal.plan(), service_account or Key("default", self.name))
 
     def problems(self) -> list[str]:
         """Why it is not ready, as `/readyz` says it. A synced standby is ready."""
-        return self._lifecycle.readiness_problems() if self._lifecycle else ["the manager has not started"]
+        return (
+            run.readiness_problems() if (run := self.internal.lifecycle) else ["the manager has not started"]
+        )
 
     async def wait_for_cache_sync(self, *, timeout: float | None = None) -> None:
         """As `SharedInformerFactory.wait_for_cache_sync`."""
@@ -226,25 +211,18 @@ class Manager:
 
     async def __aenter__(self) -> Self:
         """Start in the background. Bad configuration raises `ConfigError`; server trouble is waited out."""
-        if self._lifecycle:
-            raise RuntimeError("a manager runs only once: make a new one")
-        self._lifecycle = Lifecycle(self._plan(), self.client, self._factory, self._events, self.metrics)
-        await self._lifecycle.start()
+        await self.internal.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         """Stop, giving the passes in flight 25 s. Raises `LeadershipLost` if the work ended for that."""
-        assert self._lifecycle
-        self._lifecycle.ended.set()
-        await self._lifecycle.stop()
-        if self._lifecycle.lost:
-            raise self._lifecycle.lost
+        await self.internal.stop()
 
     async def run(self) -> None:
         """Run until cancelled, or until `LeadershipLost`. Signals and logging are left alone."""
         async with self:
-            assert self._lifecycle
-            await self._lifecycle.ended.wait()
+            assert self.internal.lifecycle
+            await self.internal.lifecycle.tenure.ended.wait()
 
     def main(
         self,
@@ -257,12 +235,8 @@ class Manager:
         `setup` gets the parsed flags before the start, and can declare what depends on them.
         Bad configuration and a lost Lease exit with one line and a non-zero status.
         """
-        _command.main(self, argv, setup)
+        _command.main(self.internal, self._parser, self.run, argv, setup)
 
     @functools.cached_property
     def _parser(self) -> _command.Parser:
         return _command.general_flags(self.name)
-
-    def _plan(self) -> Plan:
-        informers = list(self._factory._informers.values())
-        return Plan.of(self.name, self._options, self._controllers, informers, self._recorders)

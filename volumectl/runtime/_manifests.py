@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from volumectl.api import CustomResource, Key
+from volumectl.api import Key
+from volumectl.api.internal import definition_of
 from volumectl.informers import Informer
 from volumectl.runtime._election import Lease
-from volumectl.runtime._options import instance_name
-from volumectl.runtime._permissions import Permission
+from volumectl.runtime._permissions import Right
 from volumectl.runtime._plan import Plan
 from volumectl.runtime._recorder import CoreEvent
+from volumectl.runtime._settings import instance_name
 
 Manifest = dict[str, Any]
 
@@ -20,34 +21,38 @@ _VERB_ORDER = (*_READ, "create", "update", "patch", "delete")
 
 
 def crds(plan: Plan) -> list[Manifest]:
-    kinds = {
-        str(permission._resource): permission._kind
-        for permissions in _permissions_by_role(plan).values()
-        for permission in permissions
-        if issubclass(permission._kind, CustomResource)
-    }
-    return [kinds[name].crd() for name in sorted(kinds)]
+    found: dict[str, Manifest] = {}
+    for right in {
+        right.kind: right for rights in _rights_by_role(plan).values() for right in rights
+    }.values():
+        if definition := definition_of(right.kind):
+            crd = definition.crd()
+            if found.setdefault(str(right.resource), crd) != crd:
+                raise TypeError(
+                    f"two classes define {right.resource}: make one a subclass of the other, or an Object"
+                )
+    return [found[name] for name in sorted(found)]
 
 
 def rbac(plan: Plan, account: Key) -> list[Manifest]:
-    namespaces = plan.options.namespaces
+    namespaces = plan.settings.namespaces
     # Managers that split a cluster by namespace must not overwrite each other's roles.
     prefix = instance_name(plan.name, namespaces)
     metadata = {"name": account.name, "namespace": account.namespace}
     manifests: list[Manifest] = [{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}]
-    for group, permissions in _permissions_by_role(plan).items():
-        by_scope: dict[str, list[Permission]] = defaultdict(list)
-        for permission in permissions:
-            places = [permission._namespace] if permission._namespace else namespaces
-            for scope in places if permission._resource.namespaced and places else [""]:
-                by_scope[scope].append(permission)
+    for group, rights in _rights_by_role(plan).items():
+        by_scope: dict[str, list[Right]] = defaultdict(list)
+        for right in rights:
+            places = [right.namespace] if right.namespace else namespaces
+            for scope in places if right.resource.namespaced and places else [""]:
+                by_scope[scope].append(right)
         for scope in sorted(by_scope):
             manifests += _bound_role(
                 f"{prefix}-{group}" if group else prefix, scope, by_scope[scope], account
             )
-    if plan.options.leader_elect:
-        scope = plan.options.leader_election_namespace or account.namespace
-        leases = [Permission(Lease, *_READ, "create", "patch")]
+    if plan.settings.leader_elect:
+        scope = plan.settings.leader_election_namespace or account.namespace
+        leases = [Right.of(Lease, *_READ, "create", "patch")]
         manifests += _bound_role(f"{prefix}-leader-election", scope, leases, account)
     return manifests
 
@@ -62,35 +67,31 @@ def to_yaml(manifests: Iterable[Manifest]) -> str:
     return yaml.dump_all(manifests, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=110)
 
 
-def _permissions_by_role(plan: Plan) -> dict[str, list[Permission]]:
-    roles: dict[str, list[Permission]] = defaultdict(list)
+def _rights_by_role(plan: Plan) -> dict[str, list[Right]]:
+    roles: dict[str, list[Right]] = defaultdict(list)
     roles[""] += _for_informers(plan.unclaimed, *_READ)
     for controller in plan.controllers:
-        role = roles[controller._group]
-        role += _for_informers(controller._informers, *_READ)
-        role += _for_informers(controller._owns, "create", "patch", "delete")
-        role += controller._permissions
+        role = roles[controller.group]
+        role += _for_informers(controller.informers, *_READ)
+        role += _for_informers(controller.owns, "create", "patch", "delete")
+        role += controller.rights
         # A status write reads the object when its resourceVersion has moved on.
-        role += [
-            Permission(each._kind, "get") for each in controller._permissions if each._subresource == "status"
-        ]
+        role += [Right.of(each.kind, "get") for each in controller.rights if each.subresource == "status"]
     for group in plan.recording:
-        roles[group].append(Permission(CoreEvent, "get", "create", "patch"))
+        roles[group].append(Right.of(CoreEvent, "get", "create", "patch"))
     return roles
 
 
-def _for_informers(informers: Iterable[Informer[Any]], *verbs: str) -> Iterator[Permission]:
+def _for_informers(informers: Iterable[Informer[Any]], *verbs: str) -> Iterator[Right]:
     for informer in informers:
-        permission = Permission(informer._view.kind, *verbs)
-        permission._namespace = informer._cache.collection.namespace
-        yield permission
+        yield Right.of(informer.internal.kind, *verbs, namespace=informer.internal.cache.collection.namespace)
 
 
-def _bound_role(name: str, namespace: str, permissions: list[Permission], account: Key) -> list[Manifest]:
+def _bound_role(name: str, namespace: str, rights: list[Right], account: Key) -> list[Manifest]:
     verbs: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for each in permissions:
-        verbs[each._resource.group, f"{each._resource.plural}/{each._subresource}".rstrip("/")].update(
-            each._verbs
+    for each in rights:
+        verbs[each.resource.group, f"{each.resource.plural}/{each.subresource}".rstrip("/")].update(
+            each.verbs
         )
     rules = [
         {"apiGroups": [group], "resources": [resource], "verbs": _in_order(verbs[group, resource])}

@@ -1,187 +1,152 @@
-"""Metrics under the standard names. The parts keep plain numbers, which are read here at each scrape."""
+"""Metrics under the standard names. Each part reports its own numbers, and this only formats them."""
 
 import asyncio
 import itertools
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from dataclasses import dataclass
+from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from volumectl.informers import Informer
-from volumectl.informers._cache import Cache
-from volumectl.runtime._controller import Controller
-from volumectl.workqueue._histogram import Histogram
-
-if TYPE_CHECKING:
-    from volumectl.runtime._lifecycle import Lifecycle
-
-S = TypeVar("S")
-Kind = type[CounterMetricFamily | GaugeMetricFamily | HistogramMetricFamily]
-COUNTER, GAUGE, HISTOGRAM = CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from volumectl._util.histogram import Histogram
+from volumectl._util.tasks import Tasks
+from volumectl.client.internal import RequestCounts
+from volumectl.informers.internal import CacheStatistics
+from volumectl.runtime._controller_run import ControllerStatistics
+from volumectl.workqueue.internal import QueueStatistics
 
 _LAG_BUCKETS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10)
 _LAG_SAMPLE_EVERY = 0.25
+_RESULTS = ("success", "error", "requeue_after")
+# A series for each key must stay few.
+_MOST_SLOWED_KEYS = 100
+
+# A name that ends in _total is a counter's, and one in _HISTOGRAMS a histogram's.
+_QUEUES: dict[str, tuple[str, Callable[[QueueStatistics], Any]]] = {
+    "depth": ("Keys that are ready for a worker.", lambda q: q.depth),
+    "adds_total": ("Keys added.", lambda q: q.adds),
+    "retries_total": ("Keys added with backoff.", lambda q: q.retries),
+    "queue_duration_seconds": ("How long a key waits.", lambda q: q.wait_times),
+    "work_duration_seconds": ("How long a key is in flight.", lambda q: q.work_times),
+    "unfinished_work_seconds": (
+        "The time spent so far on all the keys in flight.",
+        lambda q: sum(q.in_flight),
+    ),
+    "longest_running_processor_seconds": (
+        "The time spent so far on the oldest key in flight.",
+        lambda q: max(q.in_flight, default=0),
+    ),
+}
+_CONTROLLERS: dict[str, tuple[str, Callable[[ControllerStatistics], Any]]] = {
+    "reconcile_errors_total": ("Failed passes.", lambda c: c.passes.results["error"]),
+    "terminal_reconcile_errors_total": (
+        "Failed passes that are not retried.",
+        lambda c: c.passes.results["terminal"],
+    ),
+    "reconcile_time_seconds": ("How long a pass takes.", lambda c: c.passes.times),
+    "active_workers": ("Passes that are running.", lambda c: len(c.passes.running)),
+    "max_concurrent_reconciles": ("Workers.", lambda c: c.workers),
+}
+_CACHES: dict[str, tuple[str, Callable[[CacheStatistics], Any]]] = {
+    "objects": ("Cached objects.", lambda c: c.objects),
+    "bytes": ("Their compressed size.", lambda c: c.bytes),
+    "stale": ("1 until the cache syncs, and while it is stale.", lambda c: c.stale),
+    "relists_total": ("Lists after the first.", lambda c: c.relists),
+    "errors_total": ("Failed lists and watches.", lambda c: c.errors),
+    "last_contact_age_seconds": (
+        "The time since the server was last heard from.",
+        lambda c: c.last_contact_age,
+    ),
+    "undecodable_objects": (
+        "Cached objects that are known not to fit a reader's type.",
+        lambda c: c.undecodable,
+    ),
+    "handler_backlog": ("Events that wait for a handler.", lambda c: c.handler_backlog),
+}
+_HISTOGRAMS = ("_duration_seconds", "_time_seconds", "_lag_seconds")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Statistics:
+    controllers: list[ControllerStatistics]
+    caches: list[CacheStatistics]
+    requests: RequestCounts
+    leases: dict[str, bool]
+    loop_lag: Histogram
 
 
 class ManagerMetrics(Collector):
-    def __init__(self, lifecycle: "Lifecycle") -> None:
-        self._lifecycle = lifecycle
-        self._lag = Histogram(_LAG_BUCKETS)
-        self._now = asyncio.get_running_loop().time
-
-    async def measure_lag(self) -> None:
-        while True:
-            due = self._now() + _LAG_SAMPLE_EVERY
-            await asyncio.sleep(_LAG_SAMPLE_EVERY)
-            self._lag.observe(max(0.0, self._now() - due))
+    def __init__(self, statistics: Callable[[], Statistics]) -> None:
+        self._statistics = statistics
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._queues()
-        yield from self._controllers()
-        yield from self._informers()
-        lifecycle = self._lifecycle
-        requests = _families(["code", "method", "host"], lifecycle.client._counts.items())
-        yield requests(
-            COUNTER, "rest_client_requests_total", "Requests to the API server.", lambda count: count
+        now = self._statistics()
+        for name, (text, of_queue) in _QUEUES.items():
+            rows = [([each.name] * 2, of_queue(each.queue)) for each in now.controllers]
+            yield _family(f"workqueue_{name}", text, ["name", "controller"], rows)
+        rows = [
+            ([each.name, result], each.passes.results[result])
+            for each in now.controllers
+            for result in _RESULTS
+        ]
+        yield _family(
+            "controller_runtime_reconcile_total", "Passes, by result.", ["controller", "result"], rows
         )
-        leases = _families(["name"], [([each.key.name], each) for each in filter(None, [lifecycle.elector])])
-        yield leases(
-            GAUGE, "leader_election_master_status", "1 while this manager leads.", lambda e: e.is_leader
+        for name, (text, of_controller) in _CONTROLLERS.items():
+            rows = [([each.name], of_controller(each)) for each in now.controllers]
+            yield _family(f"controller_runtime_{name}", text, ["controller"], rows)
+        rows = [
+            ([each.name, str(key)], 1) for each in now.controllers for key in each.slowed[:_MOST_SLOWED_KEYS]
+        ]
+        text = "1 for a key that is slowed, as only its own writes keep waking it."
+        yield _family("volumectl_controller_slowed_key", text, ["controller", "key"], rows)
+        for name, (text, of_cache) in _CACHES.items():
+            rows = [([each.name], of_cache(each)) for each in now.caches]
+            yield _family(f"volumectl_informer_{name}", text, ["informer"], rows)
+        labels = ["code", "method", "host"]
+        yield _family(
+            "rest_client_requests_total", "Requests to the API server.", labels, now.requests.items()
         )
-        loop = _families([], [([], self._lag)])
-        yield loop(HISTOGRAM, "volumectl_event_loop_lag_seconds", "How late a timer fires.", lambda lag: lag)
-
-    def _queues(self) -> Iterator[Metric]:
-        family = _families(
-            ["name", "controller"], [([c.name] * 2, c._queue) for c in self._lifecycle.controllers]
-        )
-        now = time.monotonic()
-        yield family(GAUGE, "workqueue_depth", "Keys that are ready for a worker.", len)
-        yield family(COUNTER, "workqueue_adds_total", "Keys added.", lambda queue: queue._adds)
-        yield family(
-            COUNTER, "workqueue_retries_total", "Keys added with backoff.", lambda queue: queue._retries
-        )
-        yield family(
-            HISTOGRAM,
-            "workqueue_queue_duration_seconds",
-            "How long a key waits.",
-            lambda queue: queue._wait_times,
-        )
-        yield family(
-            HISTOGRAM,
-            "workqueue_work_duration_seconds",
-            "How long a key is in flight.",
-            lambda q: q._work_times,
-        )
-        yield family(
-            GAUGE,
-            "workqueue_unfinished_work_seconds",
-            "The time spent so far on all the keys in flight.",
-            lambda queue: sum(now - taken for taken in queue._in_flight.values()),
-        )
-        yield family(
-            GAUGE,
-            "workqueue_longest_running_processor_seconds",
-            "The time spent so far on the oldest key in flight.",
-            lambda queue: now - min(queue._in_flight.values(), default=now),
-        )
-
-    def _controllers(self) -> Iterator[Metric]:
-        controllers: Sequence[Controller] = self._lifecycle.controllers
-        results = _families(
-            ["controller", "result"],
-            [
-                ([c.name, r], c._results[r])
-                for c in controllers
-                for r in ("success", "error", "requeue_after")
-            ],
-        )
-        prefix = "controller_runtime_"
-        yield results(COUNTER, prefix + "reconcile_total", "Passes, by result.", lambda count: count)
-        family = _families(["controller"], [([each.name], each) for each in controllers])
-        yield family(
-            COUNTER, prefix + "reconcile_errors_total", "Failed passes.", lambda c: c._results["error"]
-        )
-        yield family(
-            COUNTER,
-            prefix + "terminal_reconcile_errors_total",
-            "Failed passes that are not retried.",
-            lambda c: c._results["terminal"],
-        )
-        yield family(
-            HISTOGRAM, prefix + "reconcile_time_seconds", "How long a pass takes.", lambda c: c._times
-        )
-        yield family(GAUGE, prefix + "active_workers", "Passes that are running.", lambda c: len(c._passes))
-        yield family(GAUGE, prefix + "max_concurrent_reconciles", "Workers.", self._lifecycle.workers_of)
-
-    def _informers(self) -> Iterator[Metric]:
-        factory = self._lifecycle.factory
-        family = _families(["informer"], [([cache.name], cache) for cache in factory._running_caches()])
-
-        def readers(cache: Cache) -> list[Informer[Any]]:
-            return [informer for informer in factory._informers.values() if informer._cache is cache]
-
-        prefix = "volumectl_informer_"
-        yield family(GAUGE, prefix + "objects", "Cached objects.", lambda cache: cache.store.count)
-        yield family(GAUGE, prefix + "bytes", "Their compressed size.", lambda cache: cache.store.bytes)
-        yield family(
-            GAUGE,
-            prefix + "stale",
-            "1 until the cache syncs, and while it is stale.",
-            lambda c: bool(c.problem()),
-        )
-        yield family(
-            COUNTER,
-            prefix + "relists_total",
-            "Lists after the first.",
-            lambda cache: sum(each.relists for each in cache.reflectors.values()),
-        )
-        yield family(
-            COUNTER,
-            prefix + "errors_total",
-            "Failed lists and watches.",
-            lambda cache: sum(each.errors for each in cache.reflectors.values()),
-        )
-        yield family(
-            GAUGE,
-            prefix + "last_contact_age_seconds",
-            "The time since the server was last heard from.",
-            lambda cache: self._now() - min(each.last_contact for each in cache.reflectors.values()),
-        )
-        yield family(
-            GAUGE,
-            prefix + "undecodable_objects",
-            "Cached objects that are known not to fit a reader's type.",
-            lambda cache: len({key for informer in readers(cache) for key in informer._view.misfits}),
-        )
-        yield family(
-            GAUGE,
-            prefix + "handler_backlog",
-            "Events that wait for a handler.",
-            lambda cache: sum(each._backlog() for reader in readers(cache) for each in reader._registrations),
-        )
+        rows = [([name], leads) for name, leads in now.leases.items()]
+        yield _family("leader_election_master_status", "1 while this manager leads.", ["name"], rows)
+        yield _family("volumectl_event_loop_lag_seconds", "How late a timer fires.", [], [([], now.loop_lag)])
 
 
-def _families(
-    labels: list[str], rows: Iterable[tuple[Sequence[str], S]]
-) -> Callable[[Kind, str, str, Callable[[S], Any]], Metric]:
-    """A maker of metric families that have one sample for each row of (label values, source)."""
-    rows = list(rows)
-
-    def family(kind: Kind, name: str, description: str, read: Callable[[S], Any]) -> Metric:
-        made = kind(name, description, labels=labels)
-        for values, source in rows:
-            value = read(source)
-            if isinstance(made, HistogramMetricFamily):
-                bounds = [*map(floatToGoString, value.bounds), "+Inf"]
-                made.add_metric(
-                    values, list(zip(bounds, itertools.accumulate(value.counts), strict=True)), value.total
-                )
-            else:
-                made.add_metric(values, float(value))
-        return made
-
+def _family(name: str, text: str, labels: list[str], rows: Iterable[tuple[Sequence[str], Any]]) -> Metric:
+    if name.endswith(_HISTOGRAMS):
+        histogram = HistogramMetricFamily(name, text, labels=labels)
+        for values, each in rows:
+            bounds = [*map(floatToGoString, each.bounds), "+Inf"]
+            histogram.add_metric(
+                values, list(zip(bounds, itertools.accumulate(each.counts), strict=True)), each.total
+            )
+        return histogram
+    family = (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(
+        name, text, labels=labels
+    )
+    for values, number in rows:
+        family.add_metric(values, float(number))
     return family
+
+
+class LoopLag:
+    def __init__(self) -> None:
+        self._lag, self._tasks = Histogram(_LAG_BUCKETS), Tasks()
+
+    async def start(self) -> None:
+        self._tasks.spawn(self._measure(), "event-loop lag")
+
+    async def stop(self) -> None:
+        await self._tasks.close()
+
+    def statistics(self) -> Histogram:
+        return self._lag.copy()
+
+    async def _measure(self) -> None:
+        now = asyncio.get_running_loop().time
+        while True:
+            due = now() + _LAG_SAMPLE_EVERY
+            await asyncio.sleep(_LAG_SAMPLE_EVERY)
+            self._lag.observe(max(0.0, now() - due))

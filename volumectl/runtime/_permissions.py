@@ -1,11 +1,26 @@
 """Rights that a controller states."""
 
-from volumectl.api._object import resource_of
+from typing import NamedTuple
+
+from volumectl.api.internal import Resource, resource_of
 
 _VERBS = frozenset(
     {"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"}
     | {"use", "bind", "escalate", "approve", "sign", "impersonate"}
 )
+
+
+class Right(NamedTuple):
+    kind: type
+    resource: Resource
+    verbs: tuple[str, ...]
+    subresource: str = ""
+    # Set for the rights of an informer that watches one namespace.
+    namespace: str | None = None
+
+    @classmethod
+    def of(cls, kind: type, *verbs: str, namespace: str | None = None) -> "Right":
+        return cls(kind, resource_of(kind), verbs, namespace=namespace)
 
 
 class Permission:
@@ -21,7 +36,4 @@ class Permission:
             raise ValueError(
                 f"a Permission takes, as separate arguments, one or more of {', '.join(sorted(_VERBS))}"
             )
-        self._kind, self._resource = kind, resource_of(kind)
-        self._verbs, self._subresource = verbs, subresource
-        # Set for the rights of an informer that watches one namespace.
-        self._namespace: str | None = None
+        self.internal = Right(kind, resource_of(kind), verbs, subresource)

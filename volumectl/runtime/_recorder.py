@@ -5,17 +5,22 @@ import contextlib
 import hashlib
 import logging
 import threading
+import time
 from collections import deque
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from cachetools import LRUCache
+import tenacity
+from cachetools import TTLCache
 
+from volumectl._util.retry import retry
+from volumectl._util.tasks import Tasks
 from volumectl.api import Error, Key, Unstructured
-from volumectl.api._object import metadata_of, resource_of
+from volumectl.api.internal import metadata_of, resource_of
 from volumectl.client import AlreadyExists, ApiError, Client, NotFound
 from volumectl.runtime._correlator import CACHE_SIZE, Correlator, Report, Series, Subject, event_name
 from volumectl.runtime._election import LeadershipLost
+from volumectl.runtime._pass import current_pass
 
 logger = logging.getLogger("volumectl.events")
 
@@ -24,7 +29,10 @@ CoreEvent = Unstructured.of("v1", "Event")
 _QUEUE_SIZE = 1000
 # The limit of the events.k8s.io API.
 _MAX_MESSAGE = 1024
-_TRIES, _LONGEST_PAUSE = 12, 10.0
+_TRIES, _PAUSE = tenacity.stop_after_attempt(12), tenacity.wait_exponential(max=10)
+# The server drops an Event after an hour. So a Warning that is recorded once is trusted to be there only
+# briefly, and its key gets another pass, which records it again if its cause still stands.
+_TRUSTED_FOR, _RECORD_AGAIN_WITHIN = 30.0, 600.0
 # A stop waits for Events only while they are getting through.
 _FLUSH_STALL, _FLUSH_TIMEOUT = 0.25, 2.0
 
@@ -40,6 +48,7 @@ class EventRecorder:
 
     Recording never blocks or raises, and works from any thread. A repeat raises the count of its Event.
     With `once`, a repeat writes nothing, even after a restart for as long as that Event exists.
+    A pass that records such a Warning is repeated every ten minutes, so that it returns if it expires.
     """
 
     def __init__(self, writer: "EventWriter", component: str) -> None:
@@ -51,6 +60,8 @@ class EventRecorder:
 
     def warning(self, obj: object, reason: str, message: str, *, once: bool = False) -> None:
         """Record that something is wrong with `obj`."""
+        if once and (this := current_pass.get()):
+            this.again_within = _RECORD_AGAIN_WITHIN
         self._record(obj, "Warning", reason, message, once)
 
     def _record(self, obj: object, event_type: str, reason: str, message: str, once: bool) -> None:
@@ -68,11 +79,12 @@ class EventRecorder:
 class EventWriter:
     def __init__(self, client: Client) -> None:
         self._client = client
+        self._loop: asyncio.AbstractEventLoop | None = None
         self._correlator = Correlator()
         self._queue: deque[_Queued] = deque()
-        self._recorded_once: LRUCache[Report, bool] = LRUCache(CACHE_SIZE)
+        self._recorded_once: TTLCache[Report, bool] = TTLCache(CACHE_SIZE, _TRUSTED_FOR, self._now)
         self._lock = threading.Lock()
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._tasks = Tasks()
         self._wake, self._progress = asyncio.Event(), asyncio.Event()
         self._last_problem = ""
 
@@ -89,7 +101,22 @@ class EventWriter:
         if loop := self._loop:
             loop.call_soon_threadsafe(self._wake.set)
 
-    async def run(self) -> None:
+    async def start(self) -> None:
+        self._tasks.spawn(self._run(), "Event writer")
+
+    async def stop(self) -> None:
+        try:
+            await self._flush()
+        finally:
+            await self._tasks.close()
+
+    def failures(self) -> list[str]:
+        return self._tasks.failures
+
+    def _now(self) -> float:
+        return loop.time() if (loop := self._loop) else time.monotonic()
+
+    async def _run(self) -> None:
         self._loop = asyncio.get_running_loop()
         try:
             while True:
@@ -102,7 +129,7 @@ class EventWriter:
         finally:
             self._loop = None
 
-    async def flush(self) -> None:
+    async def _flush(self) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FLUSH_TIMEOUT):
                 while self._queue:
@@ -118,18 +145,23 @@ class EventWriter:
             series = self._correlator.correlate(report, seen, now)
         if series is None:
             return
-        for attempt in range(_TRIES):
-            try:
-                await self._write(_body(report, series, seen), once)
-                self._last_problem = ""
-                return
-            except (Error, ValueError) as error:
+
+        def is_worth_a_try(error: BaseException) -> bool:
+            if isinstance(error, Exception):
                 self._complain(str(error))
-                if not _is_passing(error):
-                    break
-            await asyncio.sleep(min(2.0**attempt, _LONGEST_PAUSE))
-        with self._lock:
-            self._recorded_once.pop(report, None)
+            return _is_passing(error)
+
+        try:
+            await retry(
+                lambda: self._write(_body(report, series, seen), once),
+                is_worth_a_try,
+                stop=_TRIES,
+                wait=_PAUSE,
+            )
+            self._last_problem = ""
+        except Exception:
+            with self._lock:
+                self._recorded_once.pop(report, None)
 
     async def _write(self, event: Unstructured, once: bool) -> None:
         with contextlib.suppress(NotFound):
@@ -151,10 +183,10 @@ class EventWriter:
         self._last_problem = problem
 
 
-def _is_passing(error: Exception) -> bool:
+def _is_passing(error: BaseException) -> bool:
     if isinstance(error, ApiError):
         return error.code in (401, 429) or error.code >= 500
-    return not isinstance(error, ValueError | LeadershipLost)
+    return isinstance(error, Error) and not isinstance(error, LeadershipLost)
 
 
 def _body(report: Report, series: Series, seen: datetime) -> Unstructured:

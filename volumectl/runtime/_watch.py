@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from volumectl.api import DecodeError, Key, ObjectMeta
-from volumectl.api._resource import Resource
+from volumectl.api import DecodeError, Key
+from volumectl.api.internal import Resource
 from volumectl.informers import Event, Informer, UpdateEvent
 
 logger = logging.getLogger("volumectl.controller")
@@ -13,6 +13,15 @@ logger = logging.getLogger("volumectl.controller")
 T = TypeVar("T")
 Predicate = Callable[[Event[T]], bool]
 KeysOf = Callable[[Event[Any]], Iterable[Key]]
+
+
+class Source(NamedTuple):
+    """An informer, and the keys that its events wake."""
+
+    informer: Informer[Any]
+    keys_of: KeysOf
+    predicate: Predicate[Any] | None = None
+    period: float | None = None
 
 
 class Watch(Generic[T]):
@@ -29,7 +38,8 @@ class Watch(Generic[T]):
         *,
         predicate: Predicate[T] | None = None,
     ) -> None:
-        self._informer, self._keys, self._predicate = informer, keys, predicate
+        self._keys = keys
+        self.internal = Source(informer, self._keys_of, predicate)
 
     def _keys_of(self, event: Event[T]) -> Iterable[Key]:
         found: list[Key] = []
@@ -59,7 +69,7 @@ def generation_changed(event: Event[Any]) -> bool:
     """
     if not isinstance(event, UpdateEvent) or event.metadata.generation is None:
         return True
-    old, new = _old_metadata(event), event.metadata
+    old, new = event.old_metadata, event.metadata
     return (old.generation, old.deletion_timestamp) != (new.generation, new.deletion_timestamp)
 
 
@@ -80,9 +90,7 @@ def own_key(event: Event[Any]) -> Iterable[Key]:
 
 def owner_keys(owner: Resource) -> KeysOf:
     def keys_of(event: Event[Any]) -> Iterable[Key]:
-        sides = (
-            (_old_metadata(event), event.metadata) if isinstance(event, UpdateEvent) else (event.metadata,)
-        )
+        sides = (event.old_metadata, event.metadata) if isinstance(event, UpdateEvent) else (event.metadata,)
         return [
             Key(event.key.namespace if owner.namespaced else "", reference.name)
             for metadata in sides
@@ -92,7 +100,3 @@ def owner_keys(owner: Resource) -> KeysOf:
         ]
 
     return keys_of
-
-
-def _old_metadata(event: UpdateEvent[Any]) -> ObjectMeta:
-    return event._view.metadata(event._old_entry)

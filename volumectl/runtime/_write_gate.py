@@ -1,17 +1,25 @@
-"""Read your own writes: holds a key back until the caches show what its last pass wrote."""
+"""Read your own writes: holds a key back until the caches show what its last pass wrote.
+
+A write's answer has the version to wait for. Where there was no answer, the object is read instead.
+"""
 
 import asyncio
+import contextlib
 import functools
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
+import tenacity
 
-from volumectl.api import Key
-from volumectl.client._scope import Write
-from volumectl.informers._cache import Cache
+from volumectl._util.retry import retry
+from volumectl._util.tasks import Tasks
+from volumectl.api import Error, Key
+from volumectl.api.internal import codec
+from volumectl.client.internal import Write
+from volumectl.informers.internal import Cache
+from volumectl.runtime._pacing import Version
 
 logger = logging.getLogger("volumectl.controller")
 
@@ -19,8 +27,9 @@ Check = Callable[[], bool]
 
 # As long as Kubernetes' own controllers wait for the children that they expect.
 DEADLINE = 300.0
-# A write can still land just after its connection broke, and a list that starts at once would miss it.
+# A write can still land just after its connection broke, and a read that starts at once would miss it.
 _SETTLE = 1.0
+_READ_AGAIN = tenacity.wait_exponential(max=10)
 # Polling costs less than testing every held key at every event.
 _POLL = 0.01
 _POLL_FOR_EACH_KEY = 20e-6
@@ -47,23 +56,26 @@ class WriteGate:
         self._unwarned = set(owned)
         self._release = release
         self._pending: dict[Key, _Pending] = {}
-        self._any_pending = asyncio.Event()
+        self._any_pending, self._reads = asyncio.Event(), Tasks()
         self._now = asyncio.get_running_loop().time
 
-    def record(self, key: Key, write: Write) -> None:
-        caches = self._caches.get((write.resource.group, write.resource.plural))
+    def record(self, key: Key, write: Write) -> Version | None:
+        """Note a write by the pass of `key`. Returns the version that it made, if a cache will see one."""
+        caches, version = self._caches.get((write.resource.group, write.resource.plural)), None
         if not caches:
-            return
+            return None
         if write.answer is None:
-            checks = [self._catch_up_soon(cache, write.key.namespace or None) for cache in caches]
+            checks = [self._settle(cache, write.key) for cache in caches]
         else:
-            document = msgspec.json.decode(write.answer)
-            checks = [_check(cache, write, document) for cache in caches]
+            document = codec.decode(write.answer)
+            version = _version_in(write, document)
+            checks = [_check(cache, write, document, version, self._now()) for cache in caches]
             self._warn_if_unwatched(caches, write.key, document)
         pending = self._pending.setdefault(key, _Pending([], 0))
         pending.checks += checks
         pending.deadline = self._now() + DEADLINE
         self._any_pending.set()
+        return version
 
     def holds(self, key: Key) -> bool:
         """If so, the key is released once the caches are ready for it."""
@@ -76,6 +88,12 @@ class WriteGate:
         return True
 
     async def run(self) -> None:
+        try:
+            await self._release_when_seen()
+        finally:
+            await self._reads.close()
+
+    async def _release_when_seen(self) -> None:
         while await self._any_pending.wait():
             await asyncio.sleep(max(_POLL, len(self._pending) * _POLL_FOR_EACH_KEY))
             for key, pending in list(self._pending.items()):
@@ -101,23 +119,49 @@ class WriteGate:
                 "the child %s is outside the informer of %s, so changes to it go unseen", key, owned[0].name
             )
 
-    def _catch_up_soon(self, cache: Cache, namespace: str | None) -> Check:
+    def _settle(self, cache: Cache, key: Key) -> Check:
         settled_at = self._now() + _SETTLE
-        ask_once = functools.cache(lambda: cache.catch_up(settled_at, namespace))
-        return lambda: self._now() >= settled_at and ask_once()()
+        if not key.name:
+            # Only the server knows the name that it generated, so only a list finds the object.
+            ask_once = functools.cache(lambda: cache.catch_up(settled_at, key.namespace or None))
+            return lambda: self._now() >= settled_at and ask_once()()
+        key = key if cache.collection.resource.namespaced else Key("", key.name)
+        found: list[Check] = []
+
+        async def read() -> None:
+            await asyncio.sleep(_SETTLE)
+            stop = tenacity.stop_after_delay(DEADLINE)
+            with contextlib.suppress(Error):
+                live = await retry(
+                    lambda: cache.look_up(key), lambda e: isinstance(e, Error), wait=_READ_AGAIN, stop=stop
+                )
+                held, now = cache.store.get(key), self._now()
+                found.append(
+                    (lambda: cache.has_reached(key, live, now))
+                    if live is not None
+                    else (lambda: held is None or getattr(cache.store.get(key), "uid", None) != held.uid)
+                )
+
+        self._reads.spawn(read(), f"read of {key}")
+        return lambda: bool(found) and found[0]()
 
 
-def _check(cache: Cache, write: Write, document: dict[str, Any]) -> Check:
+def _version_in(write: Write, document: dict[str, Any]) -> Version:
     metadata = document.setdefault("metadata", {})
-    key = Key(write.key.namespace if write.resource.namespaced else "", metadata.get("name", write.key.name))
-    version = metadata.get("resourceVersion", "")
     if _is_gone(write, metadata):
-        uid = metadata.get("uid") or document.get("details", {}).get("uid") or write.deleted_uid
+        return metadata.get("uid") or document.get("details", {}).get("uid") or write.deleted_uid or "", ""
+    return metadata.get("uid", ""), metadata.get("resourceVersion", "")
+
+
+def _check(cache: Cache, write: Write, document: dict[str, Any], made: Version, now: float) -> Check:
+    metadata, (uid, version) = document["metadata"], made
+    key = Key(write.key.namespace if write.resource.namespaced else "", metadata.get("name", write.key.name))
+    if _is_gone(write, metadata):
         return lambda: (entry := cache.store.get(key)) is None or uid not in ("", entry.uid)
     if cache.selects(key, document):
-        return lambda: cache.has_reached(key, version)
+        return lambda: cache.has_reached(key, version, now)
     # The watch will report such a write only if it takes the object out of the cache.
-    return lambda: cache.store.get(key) is None or cache.has_reached(key, version)
+    return lambda: cache.store.get(key) is None or cache.has_reached(key, version, now)
 
 
 def _is_gone(write: Write, metadata: dict[str, Any]) -> bool:

@@ -8,12 +8,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from volumectl import Gone, Key, RequestTimeout, TransportError, to_json
-from volumectl.api._object import resource_of
-from volumectl.api._resource import Resource
-from volumectl.client._list_watch import Collection, Page, PageMetadata
+from volumectl.api.internal import Resource, codec, resource_of
+from volumectl.client.internal import Collection
 
 _Document = dict[str, Any]
 
@@ -21,7 +18,6 @@ _Document = dict[str, Any]
 @dataclass(frozen=True, slots=True)
 class _Change:
     resource: Resource
-    version: int
     old: _Document | None
     new: _Document | None
 
@@ -33,64 +29,85 @@ class FakeListWatch:
     """
 
     def __init__(self, *objects: object) -> None:
-        self._objects: dict[tuple[Resource, Key], _Document] = {}
-        self._history: list[_Change] = []
-        # The version that the history starts after.
-        self._oldest = 1
-        self._connected = True
-        self._outages = 0
-        self._changed = asyncio.Event()
+        self.internal = _Server()
         for obj in objects:
             self.put(obj)
 
     def put(self, obj: object) -> None:
         """Add `obj`, or replace the object of its name."""
-        place, new = (resource_of(type(obj)), Key.of(obj)), to_json(obj)
-        old = self._objects.get(place)
-        new["metadata"].setdefault("uid", old["metadata"]["uid"] if old else str(uuid.uuid4()))
-        self._objects[place] = new = self._stamped(new)
-        self._record(place[0], old, new)
+        self.internal.store(resource_of(type(obj)), Key.of(obj), to_json(obj))
 
     def delete(self, obj: object) -> None:
         """Remove the object that has the kind and name of `obj`. Raises `KeyError` if there is none."""
-        resource = resource_of(type(obj))
-        self._record(resource, self._objects.pop((resource, Key.of(obj))), None)
+        self.internal.store(resource_of(type(obj)), Key.of(obj), None)
 
     def disconnect(self) -> None:
         """Break the open watches, and fail every request until `reconnect`."""
-        self._connected = False
-        self._outages += 1
-        self._notify()
+        self.internal.disconnect()
 
     def reconnect(self, *, expired: bool = False) -> None:
         """Answer again. With `expired`, the changes so far are forgotten, so informers must relist."""
+        self.internal.reconnect(expired)
+
+
+class _Server:
+    def __init__(self) -> None:
+        self.objects: dict[tuple[Resource, Key], _Document] = {}
+        self.changed = asyncio.Event()
+        self.outages = 0
+        self._history: list[_Change] = []
+        # The version that the history starts after.
+        self._oldest = 1
         self._connected = True
-        if expired:
-            self._oldest, self._history = self._version, []
 
     @property
-    def _version(self) -> int:
+    def version(self) -> int:
         return self._oldest + len(self._history)
 
-    def _list_watch(self, collection: Collection) -> "_Source":
+    def list_watch(self, collection: Collection) -> "_Source":
         return _Source(self, collection)
 
-    def _stamped(self, document: _Document) -> _Document:
-        return {**document, "metadata": {**document["metadata"], "resourceVersion": str(self._version + 1)}}
-
-    def _record(self, resource: Resource, old: _Document | None, new: _Document | None) -> None:
+    def store(self, resource: Resource, key: Key, new: _Document | None) -> None:
+        if new is None:
+            old: _Document | None = self.objects.pop((resource, key))
+        else:
+            old = self.objects.get((resource, key))
+            new["metadata"].setdefault("uid", old["metadata"]["uid"] if old else str(uuid.uuid4()))
+            self.objects[resource, key] = new = self._stamped(new)
         # A watch reports an object that leaves it in its old state, but at the new version.
-        self._history.append(_Change(resource, self._version + 1, old and self._stamped(old), new))
+        self._history.append(_Change(resource, old and self._stamped(old), new))
         self._notify()
 
+    def changes_after(self, version: int) -> list[_Change]:
+        if version < self._oldest:
+            raise Gone("too old resource version", code=410, reason="Expired")
+        return self._history[version - self._oldest :]
+
+    def disconnect(self) -> None:
+        self._connected, self.outages = False, self.outages + 1
+        self._notify()
+
+    def reconnect(self, expired: bool) -> None:
+        self._connected = True
+        if expired:
+            self._oldest, self._history = self.version, []
+
+    def require_connection(self, outages: int) -> None:
+        """`outages` is how many there had been when the request began."""
+        if not self._connected or outages != self.outages:
+            raise TransportError("the fake source is disconnected", sent=False)
+
+    def _stamped(self, document: _Document) -> _Document:
+        return {**document, "metadata": {**document["metadata"], "resourceVersion": str(self.version + 1)}}
+
     def _notify(self) -> None:
-        self._changed.set()
-        self._changed = asyncio.Event()
+        self.changed.set()
+        self.changed = asyncio.Event()
 
 
 class _Source:
-    def __init__(self, fake: FakeListWatch, collection: Collection) -> None:
-        self._fake, self._collection = fake, collection
+    def __init__(self, server: _Server, collection: Collection) -> None:
+        self._server, self._collection = server, collection
         self._position = self._outages = 0
         self._ends_at = float("inf")
         self._first: list[bytes] = []
@@ -98,16 +115,13 @@ class _Source:
     async def read(self, deadline: float) -> list[bytes]:
         lines, self._first = self._first, []
         while not lines:
-            self._check_connection()
-            if self._position < self._fake._oldest:
-                raise Gone("too old resource version", code=410, reason="Expired")
-            changes = self._fake._history[self._position - self._fake._oldest :]
-            self._position = self._fake._version
+            self._server.require_connection(self._outages)
+            changes, self._position = self._server.changes_after(self._position), self._server.version
             if lines := [*itertools.chain.from_iterable(map(self._events_for, changes))]:
                 break
             try:
                 async with asyncio.timeout_at(min(deadline, self._ends_at)):
-                    await self._fake._changed.wait()
+                    await self._server.changed.wait()
             except TimeoutError:
                 if deadline < self._ends_at:
                     raise RequestTimeout("the fake source had nothing to say") from None
@@ -118,37 +132,29 @@ class _Source:
     async def watch(
         self, resource_version: str | None, seconds: int, timeout: float
     ) -> AsyncIterator["_Source"]:
-        self._outages = self._fake._outages
-        self._check_connection()
-        self._position = int(resource_version or self._fake._version)
+        self._outages, current = self._server.outages, self._current()
+        self._position = int(resource_version or self._server.version)
         self._ends_at = asyncio.get_running_loop().time() + (seconds or float("inf"))
         if resource_version is None:
             end = {
                 "resourceVersion": str(self._position),
                 "annotations": {"k8s.io/initial-events-end": "true"},
             }
-            self._first = [
-                *(_line("ADDED", each) for each in self._current()),
-                _line("BOOKMARK", {"metadata": end}),
-            ]
+            self._first = [codec.encode_event("ADDED", each) for each in current]
+            self._first.append(codec.encode_event("BOOKMARK", {"metadata": end}))
         yield self
 
-    def abandon_connections(self) -> None:
-        pass
-
-    def _check_connection(self) -> None:
-        if not self._fake._connected or self._outages != self._fake._outages:
-            raise TransportError("the fake source is disconnected", sent=False)
-
-    def _current(self) -> list[_Document]:
-        found = (self._seen(resource, each) for (resource, _), each in self._fake._objects.items())
+    def _current(self, only: Key | None = None) -> list[_Document]:
+        self._server.require_connection(self._server.outages)
+        objects = self._server.objects.items()
+        found = (self._seen(resource, each) for (resource, key), each in objects if only in (None, key))
         return [each for each in found if each]
 
     def _events_for(self, change: _Change) -> list[bytes]:
         old, new = self._seen(change.resource, change.old), self._seen(change.resource, change.new)
         if new:
-            return [_line("MODIFIED" if old else "ADDED", new)]
-        return [_line("DELETED", old)] if old else []
+            return [codec.encode_event("MODIFIED" if old else "ADDED", new)]
+        return [codec.encode_event("DELETED", old)] if old else []
 
     def _seen(self, resource: Resource, document: _Document | None) -> _Document | None:
         wanted = self._collection
@@ -161,12 +167,9 @@ class _Source:
             return None
         return {"metadata": metadata} if wanted.metadata_only else document
 
-    async def list(self, next_page: str, timeout: float) -> Page:
-        self._outages = self._fake._outages
-        self._check_connection()
-        items = [msgspec.Raw(msgspec.json.encode(each)) for each in self._current()]
-        return Page(PageMetadata(resource_version=str(self._fake._version)), items)
+    async def look_up(self, key: Key | None) -> codec.Page:
+        page = {"metadata": {"resourceVersion": str(self._server.version)}, "items": self._current(key)}
+        return codec.decode_page(codec.encode(page), self._collection.resource)
 
-
-def _line(event_type: str, document: _Document) -> bytes:
-    return msgspec.json.encode({"type": event_type, "object": document})
+    async def list(self, next_page: str, timeout: float) -> codec.Page:
+        return await self.look_up(None)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from volumectl import Client, Key, Manager, Unstructured
+from volumectl.runtime.internal import ControllerStatistics
 from volumectl.testing._control_plane import ControlPlane
 from volumectl.testing._eventually import eventually
 
@@ -55,9 +56,8 @@ class RunManager:
     async def __call__(
         self, manager: Manager, *, server: str | None = None, allow_forbidden: bool = False
     ) -> AsyncIterator[Manager]:
-        manager._options.kubeconfig = await install_operator(self._plane, manager, server=server)
-        manager._options.context = None
-        manager.client._strict = True
+        kubeconfig = await install_operator(self._plane, manager, server=server)
+        manager.internal.configure(kubeconfig=kubeconfig, context=None)
         try:
             async with manager:
                 await manager.wait_for_cache_sync(timeout=60)
@@ -65,21 +65,23 @@ class RunManager:
         except Exception as error:
             if missing := _missing_rights(manager):
                 error.add_note(missing)
-            for controller in manager._controllers:
-                if controller._last_failure:
-                    error.add_note(
-                        f"the controller {controller.name} last failed on {controller._last_failure}"
-                    )
+            for controller in _controllers_of(manager):
+                if failure := controller.passes.last_failure:
+                    error.add_note(f"the controller {controller.name} last failed on {failure}")
             raise
         if (missing := _missing_rights(manager)) and not allow_forbidden:
             raise AssertionError(missing)
 
 
+def _controllers_of(manager: Manager) -> list[ControllerStatistics]:
+    return run.statistics().controllers if (run := manager.internal.lifecycle) else []
+
+
 def _missing_rights(manager: Manager) -> str:
     return "\n".join(
         f"the controller {controller.name} {right}: add a Permission for that to its permissions="
-        for controller in manager._controllers
-        for right in sorted(controller._missing_rights)
+        for controller in _controllers_of(manager)
+        for right in controller.passes.missing_rights
     )
 
 

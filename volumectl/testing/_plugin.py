@@ -51,7 +51,6 @@ async def kube_client(control_plane: ControlPlane) -> AsyncIterator[Client]:
     from volumectl import Client
 
     async with Client(kubeconfig=control_plane.kubeconfig, field_manager="test") as client:
-        client._strict = True
         yield client
 
 

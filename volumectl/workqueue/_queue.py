@@ -3,10 +3,11 @@
 import asyncio
 from collections import OrderedDict, deque
 from collections.abc import Hashable
+from dataclasses import dataclass
 from time import monotonic
 from typing import Generic, TypeVar
 
-from volumectl.workqueue._histogram import Histogram
+from volumectl._util.histogram import Histogram
 from volumectl.workqueue._limiters import BucketLimiter, ExponentialLimiter, MaxOfLimiter, RateLimiter
 
 K = TypeVar("K", bound=Hashable)
@@ -123,30 +124,26 @@ class RateLimitingQueue(Generic[K]):
         return self._limiter.num_requeues(key)
 
     def shut_down(self) -> None:
-        """Ignore adds from now on, and drop the timers. `get` still hands out what is queued."""
+        """Ignore adds from now on, and drop the timers. `get` still hands out what is queued.
+
+        It also ends the wait of `shut_down_with_drain`.
+        """
+        self._drained.set()
+        self._close()
+
+    async def shut_down_with_drain(self) -> None:
+        """Shut down, and wait until no key is in flight, or until `shut_down` is called."""
+        self._close()
+        if self._in_flight:
+            self._drained.clear()
+            await self._drained.wait()
+
+    def _close(self) -> None:
         self._shut_down = True
         for timer in self._timers.values():
             timer.cancel()
         self._timers.clear()
         while self._getters:
-            self._wake_one()
-
-    async def shut_down_with_drain(self) -> None:
-        """Shut down, and wait until no key is in flight."""
-        self.shut_down()
-        while self._in_flight:
-            self._drained.clear()
-            await self._drained.wait()
-
-    def _add_to_backlog(self, key: K) -> None:
-        """Queue a key that live changes may overtake: one from a first list or a resync."""
-        if self._shut_down or key in self._live or key in self._backlog:
-            return
-        if key in self._in_flight:
-            self._add_again(key, self._backlog)
-        else:
-            self._adds += 1
-            self._backlog[key] = monotonic()
             self._wake_one()
 
     def _add_again(self, key: K, lane: OrderedDict[K, float]) -> None:
@@ -186,3 +183,36 @@ class RateLimitingQueue(Generic[K]):
             if not getter.done():
                 getter.set_result(None)
                 return
+
+
+@dataclass(frozen=True, slots=True)
+class QueueStatistics:
+    depth: int
+    adds: int
+    retries: int
+    wait_times: Histogram
+    work_times: Histogram
+    # For how long each key in flight has been.
+    in_flight: list[float]
+
+
+class ControllerQueue(RateLimitingQueue[K]):
+    """With a second lane, and numbers for the metrics."""
+
+    def add_to_backlog(self, key: K) -> None:
+        """Queue a key that live changes may overtake: one from a first list or a resync."""
+        if self._shut_down or key in self._live or key in self._backlog:
+            return
+        if key in self._in_flight:
+            self._add_again(key, self._backlog)
+        else:
+            self._adds += 1
+            self._backlog[key] = monotonic()
+            self._wake_one()
+
+    def statistics(self) -> QueueStatistics:
+        now = monotonic()
+        ages = [now - taken for taken in self._in_flight.values()]
+        return QueueStatistics(
+            len(self), self._adds, self._retries, self._wait_times.copy(), self._work_times.copy(), ages
+        )

@@ -75,12 +75,14 @@ async def dying_after_each_new_write(make, deaths):
 
     async def one_life():
         manager, dead = make(), asyncio.Event()
-        write = manager.client._write
+        write = manager.client.internal.send
 
-        async def mortal(request, resource, *args, **options):
+        async def mortal(request):
+            if request.changes is None:
+                return await write(request)
             if dead.is_set():
                 raise TransportError("dead", sent=False)
-            answer = await write(request, resource, *args, **options)
+            answer, resource = await write(request), request.changes.resource
             step = f"{request.method} {resource.kind} {shape(json.loads(request.body))}"
             if resource.kind != "Event" and step not in deaths:
                 deaths.append(step)
@@ -88,7 +90,7 @@ async def dying_after_each_new_write(make, deaths):
                 raise TransportError("dead")
             return answer
 
-        manager.client._write = mortal
+        manager.client.internal.send = mortal
         async with manager:
             await dead.wait()
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-import msgspec
-
-from volumectl import DecodeError, Key, Manager, NotFound, ObjectMeta, Unstructured
+from volumectl import DecodeError, Key, Manager, NotFound, ObjectMeta, Unstructured, from_json
 from volumectl.api.views import Node, PersistentVolume
 from volumectl.controllers.local_disk._names import NAME, volume_name
 from volumectl.controllers.local_disk._offers import Surroundings, holds_disks
@@ -102,8 +100,8 @@ class Cluster:
 
 def _disk_or_stand_in(stored: Unstructured) -> LocalDisk:
     try:
-        return msgspec.convert(stored, LocalDisk)
-    except msgspec.ValidationError:
+        return from_json(LocalDisk, stored)
+    except DecodeError:
         # It is never offered, and still counts against a disk of another node that has its WWN.
         return LocalDisk(
             metadata=ObjectMeta(name=Key.of(stored).name),

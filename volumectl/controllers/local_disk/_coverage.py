@@ -12,9 +12,8 @@ Whatever neither proves is void.
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
-import msgspec
-
 from volumectl import Object
+from volumectl.controllers.local_disk._protocol import updated
 from volumectl.controllers.local_disk._views import TrackedDisk, TrackedMeta, TrackedVolume
 from volumectl.controllers.local_disk.types import LocalDisk, Tenancy, VolumeUse, WipeRequest
 
@@ -45,7 +44,7 @@ def tenancy_of(disk: LocalDisk, volumes: Iterable[TrackedVolume], spent_wipe: st
 def with_new_volume(disk: LocalDisk, volume: Object) -> Tenancy | None:
     """The record of a disk that no volume named, once this one has been made of it."""
     record, use = disk.status.tenancy, VolumeUse(name=volume.metadata.name, uid=volume.metadata.uid)
-    return record and msgspec.structs.replace(record, volumes=[*record.volumes, use])
+    return record and updated(record, volumes=[*record.volumes, use])
 
 
 def doubt(disk: LocalDisk, volumes: Sequence[TrackedVolume]) -> str:

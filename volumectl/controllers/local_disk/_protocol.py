@@ -11,13 +11,16 @@ question, no clocks are compared, and whoever crashes asks again.
 """
 
 import asyncio
+import copy
 import secrets
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from volumectl import Client, to_json
+from volumectl import Client, Model, to_json
 from volumectl.controllers.local_disk.types import DiskStatus, LocalDisk
+
+M = TypeVar("M", bound=Model)
 
 # Time for a round trip through a busy server and a slow disk.
 _FRESH_FOR = 30.0
@@ -69,8 +72,11 @@ def wants_wipe(disk: LocalDisk) -> bool:
     return stands and disk.status.claim_state == "Released" and not is_wiped(disk)
 
 
-def updated(status: DiskStatus, **fields: Any) -> DiskStatus:
-    return msgspec.structs.replace(status, **fields)
+def updated(model: M, **fields: Any) -> M:
+    twin = copy.copy(model)
+    for name, value in fields.items():
+        setattr(twin, name, value)
+    return twin
 
 
 async def write_status(client: Client, disk: LocalDisk, wanted: DiskStatus) -> LocalDisk:

@@ -6,9 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import msgspec
-
-from volumectl import Key, find_condition, with_condition
+from volumectl import DecodeError, Key, find_condition, from_json, with_condition
 from volumectl.controllers.meta_manager._plan import Plan
 from volumectl.controllers.meta_manager._views import StoredPolicy
 from volumectl.controllers.meta_manager.types import PolicyStatus
@@ -91,8 +89,8 @@ class Tally:
 
 
 def status_of(policy: StoredPolicy) -> PolicyStatus:
-    with contextlib.suppress(msgspec.ValidationError):
-        return msgspec.convert(policy.status, PolicyStatus)
+    with contextlib.suppress(DecodeError):
+        return from_json(PolicyStatus, policy.status)
     return PolicyStatus()
 
 

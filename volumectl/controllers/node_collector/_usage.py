@@ -9,8 +9,7 @@ from volumectl import parse_quantity
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim
 from volumectl.controllers.local_disk.types import published_disk
 from volumectl.controllers.node_collector._views import FilesystemStats
-from volumectl.controllers.node_collector.types import Usage
-from volumectl.controllers.pvc_populator.types import AUTORESIZED_AT
+from volumectl.controllers.node_collector.types import AUTORESIZED_AT, Usage
 
 # A change too small to move a whole percent waits this long.
 SMALL_CHANGE_DELAY = timedelta(minutes=5)

@@ -7,7 +7,10 @@ from msgspec import field
 
 from volumectl import Column, Condition, CustomResource, Model
 
-__all__ = ["PersistentVolumeClaimRuntime", "Phase", "RuntimeStatus", "Usage", "Workload"]
+__all__ = ["AUTORESIZED_AT", "PersistentVolumeClaimRuntime", "Phase", "RuntimeStatus", "Usage", "Workload"]
+
+AUTORESIZED_AT = "volumectl.io/autoresized-at"
+"""On a claim: when it last grew automatically. It is written together with the request."""
 
 Phase = Literal["Creating", "Available", "InUse", "Lost", "Deleting"]
 

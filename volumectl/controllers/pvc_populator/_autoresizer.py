@@ -8,10 +8,8 @@ from prometheus_client import Counter
 
 from volumectl import (
     ApiError,
-    Conflict,
     Key,
     Manager,
-    NotFound,
     Permission,
     Result,
     Watch,
@@ -145,7 +143,7 @@ class Autoresizer:
         try:
             await self._client.patch(claim, patch, if_unchanged=True)
         except ApiError as error:
-            if not _is_refusal(error):
+            if not error.is_refusal:
                 raise
             self._refusals.inc()
             # A quota's refusal quotes the namespace's totals, which move while the cause stays.
@@ -156,10 +154,3 @@ class Autoresizer:
         self._growths.inc()
         self._events.normal(claim, "Autoresized", grow.message, once=True)
         return None
-
-
-def _is_refusal(error: ApiError) -> bool:
-    if isinstance(error, Conflict | NotFound):
-        return False
-    # A webhook chooses its own code, and one that cannot be reached gives a 500.
-    return "webhook" in error.message or (error.code < 500 and error.code not in (401, 429))

@@ -1,5 +1,7 @@
 """The annotations that the PVC populator reads and writes."""
 
+from volumectl.controllers.node_collector.types import AUTORESIZED_AT
+
 __all__ = [
     "AUTORESIZED_AT",
     "AUTORESIZE_COOLDOWN",
@@ -23,5 +25,3 @@ AUTORESIZE_INCREASE = "volumectl.io/autoresize-increase"
 """On a claim: how much it grows, as a percentage of its capacity or as a quantity."""
 AUTORESIZE_COOLDOWN = "volumectl.io/autoresize-cooldown"
 """On a claim: the least time between two growths."""
-AUTORESIZED_AT = "volumectl.io/autoresized-at"
-"""On a claim: when it last grew automatically. It is written together with the request."""

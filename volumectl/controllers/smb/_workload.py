@@ -3,7 +3,11 @@
 Each spec is written as the API server returns it, defaults included, so that any other field is a hand edit.
 """
 
-from volumectl import Model, ObjectMeta, to_json
+from typing import Any
+
+import msgspec
+
+from volumectl import Model, ObjectMeta
 from volumectl.controllers.smb import _contract
 from volumectl.controllers.smb._plan import NAME_LABEL, UID_LABEL, Plan
 from volumectl.controllers.smb._views import ConfigMap, Deployment, Json, Service
@@ -60,7 +64,7 @@ def _deployment(plan: Plan, config: str) -> Json:
         "volumes": [*_own_volumes(plan.smb), *(_claim_volume(plan, claim) for claim in claims)],
         "nodeSelector": {**terms.node_selector, _OS_LABEL: "linux"},
         "affinity": _affinity(plan, claims),
-        "tolerations": to_json(terms.tolerations),
+        "tolerations": [_json(each) for each in terms.tolerations],
         "hostNetwork": terms.host_network or None,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
@@ -181,4 +185,16 @@ def _default_pull_policy(image: str) -> str:
 
 
 def _json(model: Model | None) -> Json:
-    return {} if model is None else dict(to_json(model))
+    """The fields that differ from their defaults, as the server leaves the others out of a pod."""
+    found = {}
+    for field in msgspec.structs.fields(model) if model else ():
+        default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
+        if (value := getattr(model, field.name)) != default:
+            found[field.encode_name] = _plain(value)
+    return found
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
+    return _json(value) if isinstance(value, Model) else value

@@ -1,14 +1,11 @@
 """Blocking calls that must not queue behind users' own in the loop's default executor."""
 
 import asyncio
-import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from functools import partial
-from typing import Any, TypeVar, cast
-
-import aiohttp
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -31,14 +28,3 @@ class _NewThread(Executor):
 
 async def in_thread(function: Callable[..., T], *args: Any, **options: Any) -> T:
     return await asyncio.get_running_loop().run_in_executor(_NewThread(), partial(function, *args, **options))
-
-
-class _LookUps:
-    """All that aiohttp's resolver needs of a loop."""
-
-    getaddrinfo = staticmethod(partial(in_thread, socket.getaddrinfo))
-    getnameinfo = staticmethod(partial(in_thread, socket.getnameinfo))
-
-
-def resolver() -> aiohttp.ThreadedResolver:
-    return aiohttp.ThreadedResolver(cast("asyncio.AbstractEventLoop", _LookUps()))

@@ -16,6 +16,8 @@ class Tasks:
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[None]] = set()
+        # A line for each task that raised. Its work is no longer done, so its owner must tell the probes.
+        self.failures: list[str] = []
 
     def spawn(
         self, work: Coroutine[Any, Any, None], name: str, context: contextvars.Context | None = None
@@ -45,6 +47,7 @@ class Tasks:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
             logger.error("the task %s failed", task.get_name(), exc_info=error)
+            self.failures.append(f"the task {task.get_name()} ended with {type(error).__name__}")
 
 
 async def in_own_task(work: Awaitable[T]) -> T:

@@ -32,8 +32,8 @@ class Address(NamedTuple):
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
-@dataclass(slots=True)
-class Options:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
     kubeconfig: str | os.PathLike[str] | None
     context: str | None
     namespaces: Sequence[str]
@@ -45,10 +45,10 @@ class Options:
     metrics_bind_address: str | None
     health_probe_bind_address: str | None
 
-    def check(self) -> None:
+    def __post_init__(self) -> None:
         if isinstance(self.namespaces, str):
             raise ConfigError("namespaces is a list of names")
-        self.namespaces = tuple(sorted(set(self.namespaces)))
+        object.__setattr__(self, "namespaces", tuple(sorted(set(self.namespaces))))
         for namespace in [*self.namespaces, *filter(None, [self.leader_election_namespace])]:
             require_name(namespace, "namespace")
         if self.leader_election_id is not None:

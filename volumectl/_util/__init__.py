@@ -1,0 +1,1 @@
+"""Plumbing for every layer. It knows nothing of Kubernetes."""

@@ -1,0 +1,36 @@
+"""What this package offers the layers above it, beyond its public names. It is no promise to users."""
+
+from volumectl.api import _codec as codec
+from volumectl.api._crd import definition_of
+from volumectl.api._fields import Fields, FieldSelector
+from volumectl.api._known_fields import has_field
+from volumectl.api._layout import part_at
+from volumectl.api._object import MetadataOnly, metadata_of, resource_of
+from volumectl.api._origin import ABSENT, Document, Path, document_of, value_at, was_read
+from volumectl.api._resource import Resource
+from volumectl.api._selectors import Labels, label_filter
+from volumectl.api._writing import Destination, dotted, plain
+
+__all__ = [
+    "ABSENT",
+    "Destination",
+    "Document",
+    "FieldSelector",
+    "Fields",
+    "Labels",
+    "MetadataOnly",
+    "Path",
+    "Resource",
+    "codec",
+    "definition_of",
+    "document_of",
+    "dotted",
+    "has_field",
+    "label_filter",
+    "metadata_of",
+    "part_at",
+    "plain",
+    "resource_of",
+    "value_at",
+    "was_read",
+]

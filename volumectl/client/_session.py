@@ -1,0 +1,89 @@
+"""A client's connection: the transport, with the middleware around it."""
+
+import functools
+import os
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from volumectl._util.threads import in_thread
+from volumectl.client import _middleware as middleware
+from volumectl.client._config import Config, load_config
+from volumectl.client._credentials import Credentials, read_stored
+from volumectl.client._list_watch import Collection, HttpListWatch, ListWatch
+from volumectl.client._request import Request, Response, Send
+from volumectl.client._scope import write_scope
+from volumectl.client._transport import Transport
+from volumectl.workqueue import RateLimiter
+
+# By status code, method and host.
+RequestCounts = Counter[tuple[str, str, str]]
+
+
+class Session:
+    def __init__(self, field_manager: str, timeout: float, limiter: RateLimiter | None) -> None:
+        self.timeout = timeout
+        self._field_manager, self._limiter = field_manager, limiter
+        self._counts: RequestCounts = Counter()
+        self._open: tuple[Config, Send] | None = None
+
+    @asynccontextmanager
+    async def open(
+        self,
+        kubeconfig: str | os.PathLike[str] | None,
+        context: str | None,
+        guard: Callable[[], None] | None = None,
+    ) -> AsyncIterator[None]:
+        """Check the configuration, and send nothing yet. `guard` raises to hold a write back."""
+        if self._open:
+            raise RuntimeError("this client is open already")
+        config = await in_thread(load_config, kubeconfig, context)
+        stored = await in_thread(read_stored, config.user)
+        transport = await Transport.create(config, stored, f"{self._field_manager} (volumectl)", self.timeout)
+        outermost_first = [
+            partial(middleware.guarding, guard),
+            partial(middleware.attributing, self, self._field_manager),
+            partial(middleware.sparing_older_servers),
+            partial(middleware.retrying),
+            partial(middleware.limiting, self._limiter),
+            partial(middleware.raising, set()),
+            partial(middleware.authenticating, Credentials(config, stored)),
+            partial(middleware.counting, self._counts, config.server.host_port_subcomponent or ""),
+        ]
+        send: Send = transport.send
+        self._open = (
+            config,
+            functools.reduce(lambda inner, each: partial(each, inner), outermost_first[::-1], send),
+        )
+        try:
+            yield
+        finally:
+            self._open = None
+            await transport.close()
+
+    @property
+    def config(self) -> Config:
+        return self._opened()[0]
+
+    @property
+    def field_manager(self) -> str:
+        """The name under which the running task writes."""
+        scope = write_scope.get()
+        return scope.field_manager if scope and scope.session is self else self._field_manager
+
+    async def send(self, request: Request) -> Response:
+        return await self._opened()[1](request)
+
+    def list_watch(self, collection: Collection) -> ListWatch:
+        return HttpListWatch(self._opened()[1], collection)
+
+    def statistics(self) -> RequestCounts:
+        return self._counts.copy()
+
+    def _opened(self) -> tuple[Config, Send]:
+        if self._open is None:
+            raise RuntimeError(
+                "the client is not open: use it inside `async with`, or while its manager runs"
+            )
+        return self._open

@@ -1,0 +1,7 @@
+"""What this package offers the layers above it, beyond its public names. It is no promise to users."""
+
+from volumectl.informers._cache import Cache
+from volumectl.informers._entry import Transform
+from volumectl.informers._registry import CacheStatistics
+
+__all__ = ["Cache", "CacheStatistics", "Transform"]

@@ -1,0 +1,152 @@
+"""One run of a controller: its sources, its workers and its account, from the first sync to the stop."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from volumectl._util.retry import retry
+from volumectl._util.tasks import Tasks, in_own_task, is_own_cancellation
+from volumectl.api import Key
+from volumectl.client.internal import Session, WriteScope, write_scope
+from volumectl.informers.internal import Cache
+from volumectl.runtime._account import Account, PassStatistics, log_failure
+from volumectl.runtime._declaration import Declaration, Task
+from volumectl.runtime._logging import subject
+from volumectl.runtime._pacing import Pacing
+from volumectl.runtime._sources import Sources
+from volumectl.runtime._tenure import Tenure
+from volumectl.runtime._workers import Workers
+from volumectl.runtime._write_gate import WriteGate
+from volumectl.workqueue.internal import QueueStatistics
+
+logger = logging.getLogger("volumectl.controller")
+
+# With the steps that follow it, this fits in a pod's default 30 s of grace.
+_GRACE = 25.0
+_CANCEL_TIMEOUT = 1.0
+_CATCH_UP_POLL = 0.01
+# A pass that is still running this long after it was cancelled will not end by itself.
+_STUCK_AFTER = 30.0
+_FIRST_RESTART, _SLOWEST_RESTART = 1.0, 60.0
+
+
+@dataclass(frozen=True, slots=True)
+class ControllerStatistics:
+    name: str
+    workers: int
+    queue: QueueStatistics
+    passes: PassStatistics
+    slowed: list[Key]
+
+
+class ControllerRun:
+    def __init__(
+        self,
+        declared: Declaration,
+        tenure: Tenure,
+        session: Session,
+        field_manager: str,
+        shared_caches: Sequence[Cache],
+        workers: int,
+    ) -> None:
+        self._declared, self._tenure, self._count = declared, tenure, declared.workers or workers
+        self._caches = list(dict.fromkeys(informer.internal.cache for informer in declared.informers))
+        owned = [informer.internal.cache for informer in declared.owns]
+        gate = WriteGate(dict.fromkeys([*self._caches, *shared_caches]), owned, declared.queue.add)
+        scope = WriteScope(tenure.guard, session, f"{field_manager}/{declared.name}")
+        self._workers = Workers(
+            declared, tenure, gate, Pacing(), Account(declared.queue), scope, asyncio.Event()
+        )
+        self._sources = Sources(declared.sources, declared.queue, self._workers.pacing)
+        self._working, self._helping = Tasks(), Tasks()
+
+    async def start(self) -> None:
+        self._helping.spawn(self._begin_work(), f"start of {self._declared.name}")
+        self._helping.spawn(self._end_with_tenure(), f"end of {self._declared.name}")
+
+    async def stop(self) -> None:
+        self._take_no_more_keys()
+        grace, ended = _CANCEL_TIMEOUT if self._tenure.lost else _GRACE, False
+        try:
+            if not await self._working.join(grace):
+                logger.warning(
+                    "cancelling the passes of %s that have not finished in %g s", self._declared.name, grace
+                )
+        finally:
+            try:
+                ended = all(
+                    await asyncio.gather(
+                        self._working.close(_CANCEL_TIMEOUT), self._helping.close(_CANCEL_TIMEOUT)
+                    )
+                )
+            finally:
+                if not ended:
+                    self._tenure.let_expire()
+
+    def failures(self) -> list[str]:
+        """What only a restart mends."""
+        limit = (self._declared.timeout or float("inf")) + _STUCK_AFTER
+        running = self._workers.account.statistics().running
+        stuck = [f"{self._declared.name} is stuck on {key}" for key, age in running.items() if age > limit]
+        return [*stuck, *self._working.failures, *self._helping.failures]
+
+    def statistics(self) -> ControllerStatistics:
+        queue, passes = self._declared.queue.statistics(), self._workers.account.statistics()
+        return ControllerStatistics(
+            self._declared.name, self._count, queue, passes, self._workers.pacing.slowed()
+        )
+
+    async def _begin_work(self) -> None:
+        for cache in self._caches:
+            await cache.synced.wait()
+        since = await self._tenure.begin()
+        # The last holder's final writes may not have reached these caches yet.
+        for has_caught_up in [cache.catch_up(since) for cache in self._caches]:
+            while not has_caught_up():
+                await asyncio.sleep(_CATCH_UP_POLL)
+        name = self._declared.name
+        self._declared.started.set()
+        # The tasks below inherit these.
+        write_scope.set(self._workers.scope)
+        subject.set({"controller": name})
+        await self._sources.start()
+        self._helping.spawn(self._workers.gate.run(), f"write gate of {name}")
+        for task in self._declared.tasks:
+            self._helping.spawn(_keep_running(task), f"task of {name}")
+        for _ in range(self._count):
+            self._working.spawn(self._workers.work(), f"worker of {name}")
+        logger.info("started")
+
+    async def _end_with_tenure(self) -> None:
+        await self._tenure.ended.wait()
+        self._take_no_more_keys()
+        self._working.cancel()
+
+    def _take_no_more_keys(self) -> None:
+        self._workers.stopping.set()
+        self._declared.queue.shut_down()
+        self._helping.cancel()
+        self._sources.stop()
+
+
+async def _keep_running(task: Task) -> None:
+    now, delay, started = asyncio.get_running_loop().time, 0.0, 0.0
+
+    async def attempt() -> None:
+        nonlocal started
+        started = now()
+        await in_own_task(task())
+
+    def restarts(error: BaseException) -> bool:
+        if is_own_cancellation(error) or not isinstance(error, Exception | asyncio.CancelledError):
+            return False
+        log_failure(logging.WARNING, "a task failed, and will be restarted", error)
+        return True
+
+    def pause(_: object) -> float:
+        nonlocal delay
+        delay = _FIRST_RESTART if now() - started > _SLOWEST_RESTART else max(delay * 2, _FIRST_RESTART)
+        return min(delay, _SLOWEST_RESTART)
+
+    await retry(attempt, restarts, wait=pause)

@@ -1,0 +1,91 @@
+"""Slows a key that only its own writes keep waking.
+
+A webhook that stamps each write makes every pass a change, and every change brings a pass. So each
+writing pass notes the versions that it made, and the next looks at whether anything else woke the key.
+"""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+from cachetools import LRUCache
+
+from volumectl.api import Key
+from volumectl.informers import DeleteEvent, Event
+
+logger = logging.getLogger("volumectl.controller")
+
+# An object's UID and version. The version is "" where it was removed, as no answer has that one.
+Version = tuple[str, str]
+
+# Above the steps of any likely state machine.
+_FREE_PASSES = 24
+_PAUSE = 1.5
+# A key that spins is among the last to have had a pass.
+_KEYS, _EVENTS = 1024, 256
+_FORGET_AFTER = 60.0
+
+
+@dataclass(slots=True)
+class _Run:
+    """Passes of one key that each wrote."""
+
+    length: int = 0
+    ended_at: float = 0.0
+    earlier: set[Version] = field(default_factory=set)
+    written: set[Version] = field(default_factory=set)
+    # None stands for a cause that is surely not its own.
+    woken_by: list[Event[Any] | None] = field(default_factory=list)
+
+
+class Pacing:
+    def __init__(self) -> None:
+        self._runs: LRUCache[Key, _Run] = LRUCache(_KEYS)
+        self._now = asyncio.get_running_loop().time
+
+    def slowed(self) -> list[Key]:
+        recent = self._now() - _FORGET_AFTER
+        return [
+            key
+            for key, run in list(self._runs.items())
+            if run.length > _FREE_PASSES and run.ended_at > recent
+        ]
+
+    def woke(self, key: Key, event: Event[Any] | None) -> None:
+        if key in self._runs and len(woken_by := self._runs[key].woken_by) <= _EVENTS:
+            woken_by.append(event if len(woken_by) < _EVENTS else None)
+
+    def pause_before(self, key: Key) -> float:
+        """How long the pass must wait. At 0, it starts now."""
+        if (run := self._runs.get(key)) is None:
+            self._runs[key] = _Run()
+            return 0
+        causes, run.woken_by = run.woken_by, []
+        own = run.earlier | run.written
+        if causes and all(event and _version_in(event) in own for event in causes):
+            run.length += 1
+            if run.length == _FREE_PASSES + 1:
+                logger.warning(
+                    "slowing %s, as only its own writes keep waking it: does a webhook change each one?", key
+                )
+            if run.length > _FREE_PASSES and (pause := run.ended_at + _PAUSE - self._now()) > 0:
+                return pause
+        elif causes and run.length <= _FREE_PASSES:
+            run.length = 0
+        run.earlier, run.written = run.written, set()
+        return 0
+
+    def wrote(self, key: Key, version: Version) -> None:
+        if (run := self._runs.get(key)) and version not in run.earlier:
+            run.written.add(version)
+
+    def passed(self, key: Key) -> None:
+        if (run := self._runs.get(key)) and run.written:
+            run.ended_at = self._now()
+        else:
+            self._runs.pop(key, None)
+
+
+def _version_in(event: Event[Any]) -> Version:
+    return event.metadata.uid, "" if isinstance(event, DeleteEvent) else event.metadata.resource_version

@@ -1,0 +1,89 @@
+"""Takes keys from a controller's queue, and gives each a pass when it may have one."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, replace
+from functools import partial
+
+from volumectl._util.tasks import in_own_task, is_own_cancellation
+from volumectl.api import Error, Key
+from volumectl.client.internal import Write, WriteScope, write_scope
+from volumectl.runtime._account import Account, log_failure
+from volumectl.runtime._declaration import Declaration
+from volumectl.runtime._logging import subject
+from volumectl.runtime._pacing import Pacing
+from volumectl.runtime._pass import Pass, current_pass
+from volumectl.runtime._result import Result
+from volumectl.runtime._tenure import Tenure
+from volumectl.runtime._write_gate import WriteGate
+from volumectl.workqueue import ShutDown
+
+# For a key whose limiter, which may be a user's, gave no delay.
+_LAST_RESORT_DELAY = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Workers:
+    declared: Declaration
+    tenure: Tenure
+    gate: WriteGate
+    pacing: Pacing
+    account: Account
+    scope: WriteScope
+    stopping: asyncio.Event
+
+    async def work(self) -> None:
+        queue = self.declared.queue
+        while True:
+            try:
+                key = await queue.get()
+            except ShutDown:
+                return
+            try:
+                if self.stopping.is_set():
+                    return
+                await self._consider(key)
+            except Exception as error:
+                log_failure(logging.ERROR, "cannot plan the next pass", error)
+                queue.add_after(key, _LAST_RESORT_DELAY)
+            finally:
+                queue.done(key)
+
+    async def _consider(self, key: Key) -> None:
+        subject.set({"controller": self.declared.name, "key": key})
+        if not self.tenure.holds(key) or self.gate.holds(key):
+            await asyncio.sleep(0)  # A run of held keys must not keep the loop.
+        elif pause := self.pacing.pause_before(key):
+            self.declared.queue.add_after(key, pause)
+        else:
+            await self._run_pass(key)
+
+    async def _run_pass(self, key: Key) -> None:
+        this, limit = Pass(), asyncio.timeout(self.declared.timeout)
+        current_pass.set(this)
+        write_scope.set(replace(self.scope, observe=partial(self._on_write, key, this)))
+        self.account.began(key)
+        try:
+            async with limit:
+                result = await in_own_task(self.declared.reconcile(key))
+            if result is not None and not isinstance(result, Result):
+                raise TypeError(f"a reconcile returns None or a Result, not {type(result).__name__}")
+        except (Exception, asyncio.CancelledError) as error:
+            if is_own_cancellation(error):
+                raise
+            self.account.failed(
+                key, Error(f"it took more than {self.declared.timeout:g} s") if limit.expired() else error
+            )
+        else:
+            self.account.succeeded(key, result)
+        finally:
+            this.is_over = True
+            self.account.ended(key)
+            self.pacing.passed(key)
+        if this.again_within:
+            self.declared.queue.add_after(key, this.again_within)
+
+    def _on_write(self, key: Key, of: Pass, write: Write) -> None:
+        # A task that writes on and on after its pass would hold the key back for good.
+        if not of.is_over and (version := self.gate.record(key, write)):
+            self.pacing.wrote(key, version)
