@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 
 import pytest
 from kubernetes.client import V1LabelSelector, V1LabelSelectorRequirement
@@ -104,3 +105,44 @@ async def test_random_selectors_mean_what_they_mean_to_the_server(kube_client, k
         assert await by_server(str(Selector(text))) == theirs, text
     assert 20 < refused < 100
     assert await kube_client.list(ConfigMap, labels=Selector(None)) == []
+
+
+async def test_random_field_selectors_mean_what_they_mean_to_the_server(kube_client, kube_namespace):
+    rng, names = random.Random(2), ["a", "b"]
+    for name in names:
+        await kube_client.create(config_map(kube_namespace, name, {}))
+    paths = ["metadata.name"] * 6 + ["", "", " metadata.name", "x\\,y", "x\\", "!"]
+    values = ["a", "a", "b", "", "", " a", "!a", "a\\,b", "\\=", "\\\\", "\\a", "\\", "=a"]
+
+    def term():
+        return rng.choice(paths) + rng.choice(["=", "==", "!=", "!=", ""]) + rng.choice(values)
+
+    async def by_server(text):
+        request = Request(
+            method="GET",
+            path=f"/api/v1/namespaces/{kube_namespace}/configmaps",
+            query={"fieldSelector": text},
+        )
+        answer = (await kube_client.internal.send(request)).body
+        return [f'"name":"{name}"'.encode() in answer for name in names]
+
+    texts = [",".join(rng.choice([term(), term(), ""]) for _ in range(rng.randint(1, 3))) for _ in range(300)]
+    outcomes = Counter()
+    for text in {",metadata.name=a", "=", "!=,,", "metadata.name!==a", *texts}:
+        try:
+            theirs = await by_server(text)
+        except BadRequest as error:
+            if "not a known field selector" in error.message or "not supported" in error.message:
+                # It parsed, and only the server knows which fields a kind has.
+                assert FieldSelector.of(str(FieldSelector.of(text))) == FieldSelector.of(text), text
+                outcomes["unknown"] += 1
+            else:
+                with pytest.raises(ValueError, match="malformed"):
+                    FieldSelector.of(text)
+                outcomes["malformed"] += 1
+            continue
+        selector = FieldSelector.of(text)
+        assert [selector.matches({"metadata": {"name": name}}) for name in names] == theirs, text
+        assert await by_server(str(selector)) == theirs, text
+        outcomes["taken"] += 1
+    assert min(outcomes[each] for each in ("unknown", "malformed", "taken")) > 20

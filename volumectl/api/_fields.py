@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-_TERM = re.compile(r"([^\s!=,\\]++)(!=|==|=)((?:[^\\,=]|\\[\\,=])*+)(?:,|\Z)")
+# As in apimachinery, a path is whatever precedes the first operator, and only a value has escapes.
+_TERM = re.compile(
+    r"(?>((?:[^,=\\]|\\(?!!?=).|\\(?=!?=))*?)(!=|==|=))((?:[^\\,=]|\\[\\,=])*+)(?:,|\Z)", re.DOTALL
+)
 
 Fields = str | Mapping[str, str]
 
@@ -23,11 +26,16 @@ class FieldSelector:
             return cls(tuple(sorted((path, True, value) for path, value in selector.items())))
         text, position, terms = selector or "", 0, []
         while position < len(text):
+            if text[position] == ",":
+                position += 1
+                continue
             if not (match := _TERM.match(text, position)):
                 raise ValueError(
                     f"the field selector {text[:200]!r} is malformed at character {position + 1}"
                 )
-            terms.append((match[1], match[2] != "!=", re.sub(r"\\(.)", r"\1", match[3])))
+            # A lone operator selects everything.
+            if match[1] or match[3]:
+                terms.append((match[1], match[2] != "!=", re.sub(r"\\(.)", r"\1", match[3])))
             position = match.end()
         return cls(tuple(sorted(terms)))
 
