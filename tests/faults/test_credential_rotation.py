@@ -4,7 +4,7 @@ import contextlib
 import json
 
 from tests.faults.harness import configure, figure, stopwatch, together, unstarted_operator
-from tests.support.managers import process
+from tests.support.kubeconfigs import issue, new_authority
 from volumectl import Client, NotFound, Unauthorized, Unstructured
 from volumectl.testing import ControlPlane, eventually
 
@@ -121,24 +121,3 @@ def plugin(path, **status):
 
 def runs_of_plugin(path):
     return path.with_name(f"{path.name}.runs").read_text().count("\n")
-
-
-async def new_authority(folder):
-    folder.mkdir()
-    await certify(folder, "ca", folder.name)
-    return folder
-
-
-async def issue(folder, subject):
-    await certify(folder, "client", subject, "-CA", "ca.crt", "-CAkey", "ca.key")
-    return {
-        "clientCertificateData": (folder / "client.crt").read_text(),
-        "clientKeyData": (folder / "client.key").read_text(),
-    }
-
-
-async def certify(folder, name, subject, *signer):
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-keyout", f"{name}.key"]
-    command = ["openssl", "req", "-x509", *key, "-subj", f"/CN={subject}", "-out", f"{name}.crt", *signer]
-    async with process(*command, cwd=folder) as openssl:
-        assert await openssl.wait() == 0

@@ -1,120 +1,161 @@
-"""Credentials that change while we run: token files, certificate files and exec plugins."""
+"""Credentials that change while we run: token files, certificate files, exec plugins and OIDC.
+
+One renewal runs at a time, in a task of its own. A request that stops waiting does not end it, since a
+person may be halfway through signing in.
+"""
 
 import asyncio
 import base64
-import contextlib
-import json
+import dataclasses
 import logging
 import math
-import os
-import signal
-from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-import msgspec
 
 from volumectl._util.threads import in_thread
-from volumectl.client._config import Config, inline_or_file
+from volumectl.client._config import Config
 from volumectl.client._errors import ConfigError, CredentialError
-from volumectl.client._kubeconfig import Exec, User
+from volumectl.client._kubeconfig import User, inline_or_file
+from volumectl.client._oidc import Oidc
+from volumectl.client._plugin import Plugin
+from volumectl.client._tls import check_pair
 
 logger = logging.getLogger("volumectl.client")
 
 # Kubelet rotates a token with at least two minutes of its life left.
 _REREAD_AFTER = 60.0
-_PLUGIN_TIMEOUT = 30.0
-# However many requests fail, a plugin runs no more often than this.
-_PLUGIN_PAUSE = 1.0
+# Time for a person to sign in with a browser and a second factor.
+_PLUGIN_TIMEOUT = 600.0
+# However many requests fail, a plugin or a provider is asked no more often than this.
+_PAUSE = 1.0
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclasses.dataclass(frozen=True, slots=True, repr=False)
 class Credential:
     authorization: str = ""
     certificate: bytes = b""
     key: bytes = b""
 
 
-class _PluginStatus(msgspec.Struct, rename="camel"):
-    token: str = ""
-    client_certificate_data: str = ""
-    client_key_data: str = ""
-    expiration_timestamp: datetime | None = None
-
-
-class _PluginOutput(msgspec.Struct, rename="camel"):
-    api_version: str
-    status: _PluginStatus
-
-
 class Credentials:
     """Hands out the current credential, and fetches a new one when it expires or is refused."""
 
     def __init__(self, config: Config, stored: Credential) -> None:
-        self._config = config
-        # kubectl runs the plugin only for a user who has no other credentials.
-        self._plugin = config.user.exec if stored == Credential() else None
+        self._user = config.user
+        self._issuer = _issuer(config, stored)
         self._current = stored
-        self._expires_at = -math.inf if self._plugin else asyncio.get_running_loop().time() + _REREAD_AFTER
-        self._plugin_paused_until = -math.inf
-        self._plugin_problem = ""
-        self._refreshing = asyncio.Lock()
+        self._loop = asyncio.get_running_loop()
+        self._expires_at = -math.inf if self._issuer else self._loop.time() + _REREAD_AFTER
+        self._was_refused = False
+        self._paused_until = -math.inf
+        self._problem = ""
+        self._renewal: asyncio.Task[None] | None = None
+        self._closed = False
 
-    async def get(self) -> Credential:
-        now = asyncio.get_running_loop().time
-        if now() >= self._expires_at:
-            async with self._refreshing:
-                if now() >= self._expires_at:
-                    await (self._ask_plugin(self._plugin) if self._plugin else self._reread())
+    async def get(self, patience: float | None = None) -> Credential:
+        """The credential to use now. With `patience`, wait no longer than that for a new one."""
+        if self._loop.time() < self._expires_at:
+            return self._current
+        if not self._closed and (self._renewal is None or self._renewal.done()):
+            if self._problem and self._loop.time() < self._paused_until:
+                raise CredentialError(self._problem)
+            self._renewal = asyncio.create_task(self._renew(), name="volumectl credentials")
+        if renewal := self._renewal:
+            await asyncio.wait([renewal], timeout=patience)
+        if self._closed or not renewal:
+            raise CredentialError("the client was closed")
+        if not renewal.done():
+            raise CredentialError(
+                f"still waiting for {self._issuer.name if self._issuer else 'the credentials'}"
+            )
+        renewal.result()
+        if self._problem:
+            raise CredentialError(self._problem)
         return self._current
 
     def refused(self, credential: Credential) -> None:
         if credential is self._current:
-            self._expires_at = -math.inf
+            self._expires_at, self._was_refused = -math.inf, True
 
-    async def _reread(self) -> None:
-        try:
-            self._current = await in_thread(read_stored, self._config.user)
-        except ConfigError as error:
-            # A rotation can leave the file missing or empty for a moment.
-            logger.warning("keeping the last credentials: %s", error)
-        self._expires_at = asyncio.get_running_loop().time() + _REREAD_AFTER
+    async def close(self) -> None:
+        """End a plugin that is still running."""
+        self._closed = True
+        if self._renewal and self._renewal.cancel():
+            await asyncio.wait([self._renewal])
 
-    async def _ask_plugin(self, plugin: Exec) -> None:
-        now = asyncio.get_running_loop().time
-        if now() < self._plugin_paused_until:
-            if self._plugin_problem:
-                raise CredentialError(self._plugin_problem)
-            await asyncio.sleep(self._plugin_paused_until - now())
+    async def _renew(self) -> None:
+        if self._issuer:
+            await asyncio.sleep(self._paused_until - self._loop.time())
         try:
-            status = _parse_output(plugin, await _run(plugin, _plugin_input(plugin, self._config)))
-            self._current = Credential(
-                _bearer(status.token, f"the token from {plugin.command}"),
-                status.client_certificate_data.encode(),
-                status.client_key_data.encode(),
-            )
+            self._current, life = await self._fetch()
         except (CredentialError, ConfigError) as error:
-            self._plugin_problem = str(error)
-            raise CredentialError(self._plugin_problem) from None
-        finally:
-            self._plugin_paused_until = now() + _PLUGIN_PAUSE
-        self._plugin_problem = ""
-        expiry = status.expiration_timestamp
-        life = (expiry.astimezone(UTC) - datetime.now(UTC)).total_seconds() if expiry else math.inf
-        self._expires_at = now() + max(life, _PLUGIN_PAUSE)
+            self._problem = str(error)
+        else:
+            self._problem, self._was_refused = "", False
+            self._expires_at = self._loop.time() + max(life, _PAUSE)
+        self._paused_until = self._loop.time() + _PAUSE
+
+    async def _fetch(self) -> tuple[Credential, float]:
+        if isinstance(self._issuer, Plugin):
+            status = await self._issuer.ask()
+            pair = status.client_certificate_data.encode(), status.client_key_data.encode()
+            try:
+                if pair[0]:
+                    await in_thread(check_pair, *pair)
+                return Credential(_bearer(status.token, "the token"), *pair), status.life()
+            except ConfigError as error:
+                raise CredentialError(f"{self._issuer.name}: {error}") from None
+        stored = await in_thread(_reread, self._user, self._current)
+        if not self._issuer:
+            return stored, _REREAD_AFTER
+        token, life = await self._issuer.token(self._was_refused)
+        authorization = _bearer(token, "the id-token")
+        return dataclasses.replace(stored, authorization=authorization), min(life, _REREAD_AFTER)
+
+
+def _issuer(config: Config, stored: Credential) -> Plugin | Oidc | None:
+    # As in kubectl, what is stored comes first: anything before a plugin, and a token before a provider.
+    user = config.user
+    if user.exec and stored == Credential():
+        return Plugin(user.exec, config, _PLUGIN_TIMEOUT)
+    if user.auth_provider and config.user_entry and not stored.authorization:
+        return Oidc(user.auth_provider.config, config.user_entry)
+    return None
 
 
 def read_stored(user: User) -> Credential:
     """The credentials in the kubeconfig and in the files that it names. This blocks."""
+    return Credential(_read_authorization(user), *_read_pair(user))
+
+
+def _reread(user: User, last: Credential) -> Credential:
+    """Keeps each part of `last` that a rotation has left missing, empty or mismatched for the moment."""
+    authorization, pair = last.authorization, (last.certificate, last.key)
+    try:
+        authorization = _read_authorization(user)
+    except ConfigError as error:
+        logger.warning("keeping the last credentials: %s", error)
+    try:
+        if (found := _read_pair(user)) != pair:
+            check_pair(*found)
+            pair = found
+    except ConfigError as error:
+        logger.warning("keeping the last client certificate: %s", error)
+    return Credential(authorization, *pair)
+
+
+def _read_pair(user: User) -> tuple[bytes, bytes]:
     certificate = inline_or_file(user.client_certificate_data, user.client_certificate, "client-certificate")
     key = inline_or_file(user.client_key_data, user.client_key, "client-key")
     if certificate and not key:
         raise ConfigError("the kubeconfig has a client-certificate but no client-key")
+    return certificate, key
+
+
+def _read_authorization(user: User) -> str:
     authorization = _bearer(_read_token(user), "the token")
     if not authorization and user.username:
-        authorization = "Basic " + base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
-    return Credential(authorization, certificate, key)
+        return "Basic " + base64.b64encode(f"{user.username}:{user.password}".encode()).decode()
+    return authorization
 
 
 def _read_token(user: User) -> str:
@@ -124,6 +165,8 @@ def _read_token(user: User) -> str:
         token, problem = Path(user.token_file).read_text("utf-8-sig", "replace").strip(), "it is empty"
     except OSError as error:
         token, problem = "", str(error.strerror)
+    except ValueError:
+        token, problem = "", "it is not a path"
     if not (token or user.token):
         raise ConfigError(f"cannot read the token file {user.token_file}: {problem}")
     return token or user.token
@@ -134,64 +177,3 @@ def _bearer(token: str, what: str) -> str:
     if not (token.isascii() and token.isprintable()):
         raise ConfigError(f"{what} holds a line break or another character that a header cannot carry")
     return f"Bearer {token}" if token else ""
-
-
-def _plugin_input(plugin: Exec, config: Config) -> str:
-    spec: dict[str, Any] = {"interactive": False}
-    if plugin.provide_cluster_info:
-        cluster = config.cluster
-        extensions = {each.get("name"): each.get("extension") for each in cluster.extensions}
-        facts = {
-            "server": cluster.server,
-            "tls-server-name": cluster.tls_server_name,
-            "insecure-skip-tls-verify": cluster.insecure_skip_tls_verify,
-            "certificate-authority-data": base64.b64encode(config.authority).decode(),
-            "proxy-url": cluster.proxy_url,
-            "config": extensions.get("client.authentication.k8s.io/exec"),
-        }
-        spec["cluster"] = {name: value for name, value in facts.items() if value}
-    return json.dumps({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}, default=str)
-
-
-async def _run(plugin: Exec, request: str) -> bytes:
-    name = f"the credential plugin {plugin.command}"
-    environment = {**os.environ, **{each.name: each.value for each in plugin.env}}
-    try:
-        process = await asyncio.create_subprocess_exec(
-            plugin.command,
-            *plugin.args,
-            env={**environment, "KUBERNETES_EXEC_INFO": request},
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            start_new_session=True,
-        )
-    except OSError as error:
-        hint = " ".join(plugin.install_hint.split())
-        raise CredentialError(f"cannot run {name}: {error.strerror}. {hint}".strip()) from None
-    try:
-        async with asyncio.timeout(_PLUGIN_TIMEOUT):
-            output, _ = await process.communicate()
-    except BaseException as error:
-        # The whole group, as a plugin is often a script whose children hold the pipe open.
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        await process.wait()
-        if isinstance(error, TimeoutError):
-            raise CredentialError(f"{name} did not finish within {_PLUGIN_TIMEOUT:g} s") from None
-        raise
-    if process.returncode:
-        raise CredentialError(f"{name} exited with status {process.returncode}")
-    return output
-
-
-def _parse_output(plugin: Exec, output: bytes) -> _PluginStatus:
-    name = f"the credential plugin {plugin.command}"
-    try:
-        parsed = msgspec.json.decode(output, type=_PluginOutput)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        raise CredentialError(f"{name} did not print an ExecCredential") from None
-    if parsed.api_version != plugin.api_version:
-        raise CredentialError(f"{name} answered as {parsed.api_version}, not as {plugin.api_version}")
-    if not (parsed.status.token or (parsed.status.client_certificate_data and parsed.status.client_key_data)):
-        raise CredentialError(f"{name} gave neither a token nor a certificate with its key")
-    return parsed.status

@@ -1,17 +1,22 @@
-"""Kubeconfig files, read and merged as kubectl does."""
+"""Kubeconfig files, read and merged as kubectl does.
 
+Only the context in use, its cluster and its user are checked: a file often holds entries long out of use.
+"""
+
+import base64
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
+from volumectl.client import _documents
 from volumectl.client._errors import ConfigError
 
-# Far beyond a thousand clusters with inline certificates, and still quick to refuse.
-_MAX_BYTES = 16 * 1024 * 1024
-_MAX_DEPTH = 64
+# Go also reads these letters as booleans. Where text belongs, they stay text.
+_Flag = bool | Literal["y", "Y", "n", "N"]
+_YES = (True, "y", "Y")
 
 
 class _Section(msgspec.Struct, rename="kebab"):
@@ -19,14 +24,20 @@ class _Section(msgspec.Struct, rename="kebab"):
         return f"<{type(self).__name__}>"  # Sections hold secrets.
 
 
+S = TypeVar("S", bound=_Section)
+
+
 class Cluster(_Section):
     server: str = ""
     certificate_authority: str = ""
     certificate_authority_data: str = ""
-    insecure_skip_tls_verify: bool = False
+    insecure_skip_tls_verify: _Flag = False
     tls_server_name: str = ""
     proxy_url: str = ""
     extensions: list[dict[str, Any]] = []
+
+    def __post_init__(self) -> None:
+        self.insecure_skip_tls_verify = self.insecure_skip_tls_verify in _YES
 
 
 class Variable(_Section):
@@ -41,11 +52,15 @@ class Exec(_Section, rename="camel"):
     env: list[Variable] = []
     install_hint: str = ""
     interactive_mode: str = ""
-    provide_cluster_info: bool = False
+    provide_cluster_info: _Flag = False
+
+    def __post_init__(self) -> None:
+        self.provide_cluster_info = self.provide_cluster_info in _YES
 
 
 class AuthProvider(_Section):
     name: str = ""
+    config: dict[str, str] = {}
 
 
 class User(_Section):
@@ -71,109 +86,110 @@ class _Context(_Section):
     namespace: str = ""
 
 
-class _Named(_Section):
-    name: str = ""
-    cluster: Cluster = msgspec.field(default_factory=Cluster)
-    user: User = msgspec.field(default_factory=User)
-    context: _Context = msgspec.field(default_factory=_Context)
-
-
 class _File(_Section):
     kind: str = "Config"
     current_context: str = ""
-    clusters: list[_Named] = []
-    users: list[_Named] = []
-    contexts: list[_Named] = []
+    clusters: list[Any] = []
+    users: list[Any] = []
+    contexts: list[Any] = []
 
 
-def select(paths: Sequence[Path], context: str | None) -> tuple[Cluster, User, str]:
-    """The cluster, user and namespace of a context. For each name, the first file that has it wins."""
-    files = [_read(path) for path in paths]
+class Entry(_Section):
+    """A named cluster, user or context, still unchecked, and the file that it is in."""
+
+    path: Path
+    section: str
+    name: str
+    content: Any
+
+    def read(self, kind: type[S], depth: int = 4) -> S:
+        try:
+            return _documents.convert(self.content, kind, depth)
+        except msgspec.ValidationError as error:
+            raise ConfigError(
+                f"the {self.section} {self.name!r} in the kubeconfig {self.path} is malformed: {error}"
+            ) from None
+
+    def resolved(self, path: str) -> str:
+        return str(self.path.parent / path) if path else ""
+
+
+def select(paths: Sequence[Path], context: str | None) -> tuple[Cluster, User, str, Entry | None]:
+    """A context's cluster, user and namespace, and the user's entry. The first file that has a name wins."""
+    files = {path: _read(path) for path in paths}
     source = os.pathsep.join(map(str, paths))
-    name = context or next((file.current_context for file in files if file.current_context), "")
+    name = context or next((file.current_context for file in files.values() if file.current_context), "")
     if not name:
         raise ConfigError(f"the kubeconfig {source} has no current-context: set one, or pass --context")
-
-    def find(section: str, name: str) -> _Named:
-        for file in files:
-            for entry in getattr(file, f"{section}s"):
-                if entry.name == name:
-                    return entry  # type: ignore[no-any-return]
-        raise ConfigError(f"the kubeconfig {source} has no {section} named {name!r}")
-
-    chosen = find("context", name).context
-    cluster = find("cluster", chosen.cluster).cluster
+    chosen = _find(files, "context", name).read(_Context)
+    entry = _find(files, "cluster", chosen.cluster)
+    # An extension goes to a plugin as it is, nulls included.
+    cluster = entry.read(Cluster, depth=3)
     if not cluster.server:
         raise ConfigError(f"the cluster {chosen.cluster!r} in the kubeconfig {source} has no server")
-    return cluster, find("user", chosen.user).user if chosen.user else User(), chosen.namespace
+    cluster.certificate_authority = entry.resolved(cluster.certificate_authority)
+    if not chosen.user:
+        return cluster, User(), chosen.namespace, None
+    entry = _find(files, "user", chosen.user)
+    return cluster, _user(entry), chosen.namespace, entry
+
+
+def user_in(path: Path, name: str) -> User:
+    """A user as that file has it now."""
+    return _user(_find({path: _read(path)}, "user", name))
+
+
+def inline_or_file(data: str, path: str, what: str) -> bytes:
+    if data and path:
+        raise ConfigError(f"the kubeconfig has both {what} and {what}-data: keep one")
+    try:
+        return Path(path).read_bytes() if path else base64.b64decode("".join(data.split()), validate=True)
+    except OSError as error:
+        raise ConfigError(f"cannot read the {what} {path}: {error.strerror}") from None
+    except ValueError:
+        problem = f"{what} is not a path" if path else f"{what}-data is not base64"
+        raise ConfigError(f"the kubeconfig's {problem}") from None
 
 
 def _read(path: Path) -> _File:
     try:
         with path.open("rb") as stream:
-            data = stream.read(_MAX_BYTES + 1)
+            content, _ = _documents.parse(stream.read(_documents.MAX_BYTES + 1))
+        file = _documents.convert(content or {}, _File, depth=1)
     except OSError as error:
         raise ConfigError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
-    if len(data) > _MAX_BYTES:
-        raise ConfigError(f"the kubeconfig {path} is larger than {_MAX_BYTES // 2**20} MiB")
-    try:
-        file = msgspec.convert(_without_nulls(_parse(path, data) or {}), _File)
     except msgspec.ValidationError as error:
         raise ConfigError(f"{path} is not a kubeconfig: {error}") from None
+    except ValueError as error:
+        raise ConfigError(f"the kubeconfig {path} {error}") from None
     if file.kind not in ("Config", ""):
         raise ConfigError(f"{path} is not a kubeconfig: its kind is {file.kind!r}")
-    for section in ("clusters", "users", "contexts"):
-        names = [entry.name for entry in getattr(file, section)]
+    for section in ("cluster", "user", "context"):
+        names = [name for name, _ in _entries(file, section)]
         if len(set(names)) != len(names):
-            raise ConfigError(f"the kubeconfig {path} has two {section} of one name")
-    _resolve_paths(file, path.absolute().parent)
+            raise ConfigError(f"the kubeconfig {path} has two {section}s of one name")
     return file
 
 
-def _parse(path: Path, data: bytes) -> Any:
-    try:
-        # JSON first: YAML refuses the tabs that JSON is often indented with.
-        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        pass
-    import yaml
-
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    try:
-        # The C loader recurses with no limit, and would crash the process.
-        depth = 0
-        for event in yaml.parse(data, loader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _MAX_DEPTH:
-                raise ConfigError(f"the kubeconfig {path} is nested more than {_MAX_DEPTH} levels deep")
-        return next(yaml.load_all(data, loader), None)
-    except (yaml.YAMLError, ValueError) as error:
-        # The parser's full message quotes the line, which may hold a token.
-        mark = getattr(error, "problem_mark", None)
-        place = f" at line {mark.line + 1}" if mark else ""
-        problem = getattr(error, "problem", None) or getattr(error, "reason", "unreadable value")
-        raise ConfigError(f"the kubeconfig {path} is not valid YAML{place}: {problem}") from None
+def _entries(file: _File, section: str) -> list[tuple[str, Any]]:
+    entries = [each for each in getattr(file, f"{section}s") if isinstance(each, dict)]
+    named = [("" if each.get("name") is None else each["name"], each.get(section)) for each in entries]
+    return [(name, content) for name, content in named if isinstance(name, str)]
 
 
-def _without_nulls(value: Any, depth: int = 6) -> Any:
-    # kubectl writes `users: null` and `env: null`. Nothing that we read lies deeper than `depth`.
-    if depth and isinstance(value, dict):
-        return {name: _without_nulls(item, depth - 1) for name, item in value.items() if item is not None}
-    if depth and isinstance(value, list):
-        return [_without_nulls(item, depth - 1) if isinstance(item, dict) else item for item in value]
-    return value
+def _find(files: dict[Path, _File], section: str, name: str) -> Entry:
+    for path, file in files.items():
+        if name in (entries := dict(_entries(file, section))):
+            return Entry(path.absolute(), section, name, entries[name])
+    raise ConfigError(f"the kubeconfig {os.pathsep.join(map(str, files))} has no {section} named {name!r}")
 
 
-def _resolve_paths(file: _File, directory: Path) -> None:
-    def resolved(path: str) -> str:
-        return str(directory / path) if path else ""
-
-    for cluster in (entry.cluster for entry in file.clusters):
-        cluster.certificate_authority = resolved(cluster.certificate_authority)
-    for user in (entry.user for entry in file.users):
-        user.token_file = resolved(user.token_file)
-        user.client_certificate = resolved(user.client_certificate)
-        user.client_key = resolved(user.client_key)
-        # A bare command is looked up on PATH.
-        if user.exec and os.sep in user.exec.command:
-            user.exec.command = resolved(user.exec.command)
+def _user(entry: Entry) -> User:
+    user = entry.read(User)
+    user.token_file = entry.resolved(user.token_file)
+    user.client_certificate = entry.resolved(user.client_certificate)
+    user.client_key = entry.resolved(user.client_key)
+    # A bare command is looked up on PATH.
+    if user.exec and os.sep in user.exec.command:
+        user.exec.command = entry.resolved(user.exec.command)
+    return user

@@ -23,6 +23,8 @@ _RETRY_AFTER_TRIES, _LONGEST_RETRY_AFTER = 10, 60.0
 # A reset usually means one stale connection. If three in a row fail, the caller should hear of it.
 _RESET_TRIES = 3
 _MAX_WARNINGS = 256
+# A watch that waits this long for credentials fails, so that its informer names the problem.
+_WATCH_PATIENCE = 10.0
 _UNKNOWN_FIELD = re.compile(r'unknown field "([^"]*)"')
 
 
@@ -123,11 +125,13 @@ async def raising(warned: set[str], send: Send, request: Request) -> Response:
 
 async def authenticating(credentials: Credentials, send: Send, request: Request) -> Response:
     """After a 401, try once more if there are new credentials."""
-    credential = await credentials.get()
+    # A request's deadline starts once it has credentials, since a person may be signing in.
+    patience = _WATCH_PATIENCE if request.streams else None
+    credential = await credentials.get(patience)
     response = await send(replace(request, credential=credential))
     if response.status == 401:
         credentials.refused(credential)
-        if (renewed := await credentials.get()) != credential:
+        if (renewed := await credentials.get(patience)) != credential:
             return await send(replace(request, credential=renewed))
     return response
 

@@ -3,17 +3,17 @@
 import asyncio
 import errno
 import os
-import socket
 import ssl
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import aiohttp
+from yarl import URL
 
-from volumectl._util.threads import in_thread
 from volumectl.client._errors import RequestTimeout, TransportError
+from volumectl.client._proxy import Connector
+from volumectl.client._tls import tls_cause
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ _MAX_HEADERS, _MAX_HEADER_BYTES = 16 * 1024, 256 * 1024
 before_sending: ContextVar[Callable[[], None] | None] = ContextVar("before sending", default=None)
 
 
-class _Connector(aiohttp.TCPConnector):
+class _Connector(Connector):
     async def connect(self, *args: Any, **options: Any) -> Any:
         connection = await super().connect(*args, **options)
         try:
@@ -43,13 +43,6 @@ class _Connector(aiohttp.TCPConnector):
         return connection
 
 
-class _LookUps:
-    """All that aiohttp's resolver needs of a loop. Users' calls may have filled the default executor."""
-
-    getaddrinfo = staticmethod(partial(in_thread, socket.getaddrinfo))
-    getnameinfo = staticmethod(partial(in_thread, socket.getnameinfo))
-
-
 async def _never_repeated(request: aiohttp.ClientRequest, send: Any) -> Any:
     """aiohttp would repeat a DELETE after a reset. Which requests may be repeated is decided above it."""
     try:
@@ -57,15 +50,17 @@ async def _never_repeated(request: aiohttp.ClientRequest, send: Any) -> Any:
     except aiohttp.ClientConnectorError:
         raise
     except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
-        raise aiohttp.ClientConnectionError(_cause(error)) from None
+        raise aiohttp.ClientConnectionError(cause_of(error)) from None
 
 
 class Pool:
-    def __init__(self, tls: ssl.SSLContext, server: str) -> None:
-        resolver = aiohttp.ThreadedResolver(cast("asyncio.AbstractEventLoop", _LookUps()))
+    def __init__(self, tls: ssl.SSLContext, server: str, proxy: URL | None) -> None:
+        # No limit: each watch holds a connection, and must not starve the writes.
+        connector = _Connector(tls, proxy, limit=0, keepalive_timeout=_KEEP_IDLE)
+        self.tls = tls
         self.session = aiohttp.ClientSession(
-            # No limit: each watch holds a connection, and must not starve the writes.
-            connector=_Connector(ssl=tls, limit=0, keepalive_timeout=_KEEP_IDLE, resolver=resolver),
+            connector=connector,
+            proxy=connector.http_proxy,
             timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_TIMEOUT),
             cookie_jar=aiohttp.DummyCookieJar(),
             read_bufsize=_READ_BUFFER,
@@ -89,14 +84,14 @@ class Pool:
         except aiohttp.ConnectionTimeoutError:
             raise RequestTimeout(f"cannot reach {self._server}: no answer", sent=False) from None
         except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as error:
-            raise TransportError(f"cannot reach {self._server}: {_cause(error)}", sent=False) from None
+            raise TransportError(f"cannot reach {self._server}: {cause_of(error)}", sent=False) from None
         except TimeoutError:
             if self._closed:
                 raise TransportError("the client was closed") from None
             raise RequestTimeout(f"{self._server} did not answer in time") from None
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             # No chaining, and no text of aiohttp's: its errors carry the request's headers.
-            raise TransportError(f"the connection to {self._server} broke: {_cause(error)}") from None
+            raise TransportError(f"the connection to {self._server} broke: {cause_of(error)}") from None
 
     async def close(self) -> None:
         """Fail every request in flight now, not each at its own deadline."""
@@ -107,14 +102,17 @@ class Pool:
         await self.session.close()
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
+    """Why a connection failed, in words that hold no header."""
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return f"the proxy answered {error.status}"
     if type(error) is aiohttp.ClientConnectionError:
         return str(error)
-    cause = getattr(error, "certificate_error", None) or getattr(error, "os_error", error)
+    if refusal := tls_cause(error):
+        return refusal
+    cause = getattr(error, "os_error", error)
     if isinstance(cause, ssl.SSLError):
-        return f"TLS: {getattr(cause, 'verify_message', None) or getattr(cause, 'reason', None) or 'failed'}"
+        return "TLS failed"
     if isinstance(cause, OSError) and cause.errno in (errno.EMFILE, errno.ENFILE):
         return "too many open files: each watch needs one, so raise `ulimit -n` or watch fewer namespaces"
     if isinstance(cause, OSError) and cause.errno:

@@ -40,6 +40,7 @@ class Session:
             raise RuntimeError("this client is open already")
         config = await in_thread(load_config, kubeconfig, context)
         stored = await in_thread(read_stored, config.user)
+        credentials = Credentials(config, stored)
         transport = await Transport.create(config, stored, f"{self._field_manager} (volumectl)", self.timeout)
         outermost_first = [
             partial(middleware.guarding, guard),
@@ -48,7 +49,7 @@ class Session:
             partial(middleware.retrying),
             partial(middleware.limiting, self._limiter),
             partial(middleware.raising, set()),
-            partial(middleware.authenticating, Credentials(config, stored)),
+            partial(middleware.authenticating, credentials),
             partial(middleware.counting, self._counts, config.server.host_port_subcomponent or ""),
         ]
         send: Send = transport.send
@@ -60,7 +61,10 @@ class Session:
             yield
         finally:
             self._open = None
-            await transport.close()
+            try:
+                await credentials.close()
+            finally:
+                await transport.close()
 
     @property
     def config(self) -> Config:

@@ -9,12 +9,12 @@ from urllib.parse import urlencode
 import aiohttp
 from yarl import URL
 
-from volumectl._util.threads import in_thread
 from volumectl.client._config import Config
 from volumectl.client._credentials import Credential
-from volumectl.client._errors import ApiError, TransportError
+from volumectl.client._errors import ApiError, RequestTimeout, TransportError
 from volumectl.client._pool import Pool, before_sending
 from volumectl.client._request import Request, Response
+from volumectl.client._trust import Trust
 
 T = TypeVar("T")
 
@@ -22,10 +22,8 @@ _MAX_ERROR_BYTES = 1024 * 1024
 
 
 class Transport:
-    def __init__(
-        self, config: Config, tls: ssl.SSLContext, stored: Credential, agent: str, timeout: float
-    ) -> None:
-        self._config, self._tls, self._certificate, self._timeout = config, tls, stored.certificate, timeout
+    def __init__(self, config: Config, trust: Trust, agent: str, timeout: float) -> None:
+        self._config, self._trust, self._timeout = config, trust, timeout
         self._base = str(config.server.with_query(None)).rstrip("/")
         # Compression costs both sides more CPU than it saves on a cluster's network.
         self._headers = [("User-Agent", agent), ("Accept-Encoding", "identity"), *config.impersonation]
@@ -36,8 +34,10 @@ class Transport:
 
     @classmethod
     async def create(cls, config: Config, stored: Credential, agent: str, timeout: float) -> Self:
-        tls = await in_thread(config.tls_context, stored.certificate, stored.key)
-        return cls(config, tls, stored, agent, timeout)
+        trust = Trust(config)
+        # A certificate that cannot work is an error now, not at the first request.
+        await trust.context(stored)
+        return cls(config, trust, agent, timeout)
 
     async def close(self) -> None:
         self._closed, self._pool = True, None
@@ -45,8 +45,21 @@ class Transport:
             await pool.close()
 
     async def send(self, request: Request) -> Response:
+        tls = await self._trust.context(request.credential)
+        try:
+            return await self._send(request, tls)
+        except TransportError as error:
+            if error.sent or isinstance(error, RequestTimeout):
+                raise
+            # The server may have a certificate from a new authority. Nothing was sent, so a retry is safe.
+            await self._trust.reread()
+            if (renewed := await self._trust.context(request.credential)) is tls:
+                raise
+        return await self._send(request, renewed)
+
+    async def _send(self, request: Request, tls: ssl.SSLContext) -> Response:
         now, timeout = asyncio.get_running_loop().time, request.timeout or self._timeout
-        deadline, pool = now() + timeout, await self._pool_for(request.credential)
+        deadline, pool = now() + timeout, self._pool_for(tls)
         exchange = _Exchange(pool, self._distrust, self._release)
         self._users[pool] += 1
         try:
@@ -81,20 +94,16 @@ class Transport:
             URL(f"{self._base}{request.path}{'?' if query else ''}{query}", encoded=True),
             headers=headers,
             data=None if request.body is None else aiohttp.BytesPayload(request.body),
-            proxy=self._config.proxy,
             server_hostname=self._config.cluster.tls_server_name or None,
             allow_redirects=False,
         )
 
-    async def _pool_for(self, credential: Credential) -> Pool:
-        if credential.certificate != self._certificate:
-            tls = await in_thread(self._config.tls_context, credential.certificate, credential.key)
-            # A connection keeps the certificate that it was opened with.
-            self._tls, self._certificate, self._pool = tls, credential.certificate, None
+    def _pool_for(self, tls: ssl.SSLContext) -> Pool:
         if self._closed:
             raise TransportError("the client was closed", sent=False)
-        if self._pool is None:
-            self._pool = Pool(self._tls, self._base)
+        # A connection keeps the certificates that it was opened with.
+        if self._pool is None or self._pool.tls is not tls:
+            self._pool = Pool(tls, self._base, self._config.proxy)
             self._users[self._pool] = 0
         return self._pool
 

@@ -1,0 +1,39 @@
+"""What people and plugins write, in YAML or JSON, read as Go reads it into a struct."""
+
+import codecs
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+# Far beyond a thousand clusters with inline certificates, and still quick to refuse.
+MAX_BYTES = 16 * 1024 * 1024
+
+
+def parse(data: bytes) -> tuple[Any, bool]:
+    """The content, and whether it is JSON. A `ValueError` has the rest of a sentence about the document."""
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"is larger than {MAX_BYTES // 2**20} MiB")
+    try:
+        # Not all JSON is YAML: an emoji, as most programs escape it, is not.
+        return msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8)), True
+    except (ValueError, RecursionError):
+        from volumectl.client import _yaml
+
+        return _yaml.load(data), False
+
+
+def convert(value: Any, kind: type[T], depth: int) -> T:
+    """Read `value` as a struct. In the top `depth` levels a null is absent, and every key is text."""
+    return msgspec.convert(_without_nulls({} if value is None else value, depth), kind)
+
+
+def _without_nulls(value: Any, depth: int) -> Any:
+    if depth and isinstance(value, dict):
+        return {
+            str(name): _without_nulls(item, depth - 1) for name, item in value.items() if item is not None
+        }
+    if depth and isinstance(value, list):
+        return ["" if item is None else _without_nulls(item, depth - 1) for item in value]
+    return value
