@@ -72,7 +72,7 @@ def wants_wipe(disk: LocalDisk) -> bool:
     return stands and disk.status.claim_state == "Released" and not is_wiped(disk)
 
 
-def updated(model: M, **fields: Any) -> M:
+def updated(model: M, /, **fields: Any) -> M:
     twin = copy.copy(model)
     for name, value in fields.items():
         setattr(twin, name, value)
