@@ -184,7 +184,8 @@ def test_any_other_unknown_name_is_logged_as_it_may_be_a_newer_servers(caplog):
         for kind in (Pod, Narrow):
             from_json(kind, {"spec": {}})
     assert (
-        "Port.prot stands for 'prot', which is no known field of its kind (is it 'protocol'?)" in caplog.messages
+        "Port.prot stands for 'prot', which is no known field of its kind (is it 'protocol'?)"
+        in caplog.messages
     )
     assert (
         "Spec.cuont stands for 'cuont', which is no known field of its kind (is it 'count'?)"
