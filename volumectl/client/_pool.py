@@ -18,6 +18,8 @@ from volumectl.client._tls import tls_cause
 T = TypeVar("T")
 
 _CONNECT_TIMEOUT = 10.0
+# Hundreds of watches that start together would all time out, and then all try again.
+_HANDSHAKES_AT_ONCE = 16
 # Under the 30 s after which common load balancers drop an idle connection without a word.
 _KEEP_IDLE = 15.0
 # Large reads keep the cost of a streaming list down.
@@ -31,8 +33,13 @@ before_sending: ContextVar[Callable[[], None] | None] = ContextVar("before sendi
 
 
 class _Connector(Connector):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._turns = asyncio.Semaphore(_HANDSHAKES_AT_ONCE)
+
     async def connect(self, *args: Any, **options: Any) -> Any:
-        connection = await super().connect(*args, **options)
+        async with self._turns:
+            connection = await super().connect(*args, **options)
         try:
             # Connecting can take any time, so this is the last moment at which to hold a write back.
             if check := before_sending.get():

@@ -16,6 +16,7 @@ from yarl import URL
 
 from volumectl._util.threads import in_thread
 from volumectl.client._errors import ConfigError, TransportError
+from volumectl.client._lean_tls import LeanConnector
 
 _SOCKS = ("socks5", "socks5h")
 _SOCKS_PORT = 1080
@@ -88,7 +89,7 @@ class _LookUps:
     getnameinfo = staticmethod(partial(in_thread, socket.getnameinfo))
 
 
-class Connector(aiohttp.TCPConnector):
+class Connector(LeanConnector):
     """Connects directly or through a SOCKS proxy. An HTTP proxy, `http_proxy`, is left to the session."""
 
     def __init__(self, tls: ssl.SSLContext, proxy: URL | None, **options: Any) -> None:
