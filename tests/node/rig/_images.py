@@ -1,6 +1,7 @@
 """Builds the project's images with buildah, with no registry, into an OCI layout in the user's cache."""
 
 import ast
+import configparser
 import contextlib
 import fcntl
 import hashlib
@@ -91,16 +92,17 @@ class _Builder:
 
     def build(self) -> None:
         base_stamp, source_stamp = self.cache / "base-built", self.cache / "source-built"
-        if (
-            not _holds(base_stamp, repr(BOOTSTRAP))
-            or time.time() - base_stamp.stat().st_mtime > CACHE_LIFETIME
-        ):
+        # buildah cannot mount a stage that it took from its cache, as a new list of dependencies needs.
+        setup = configparser.ConfigParser()
+        setup.read(Path(__file__).parents[3] / "setup.cfg")
+        recipe = repr((BOOTSTRAP, setup["options"]["install_requires"]))
+        if not _holds(base_stamp, recipe) or time.time() - base_stamp.stat().st_mtime > CACHE_LIFETIME:
             base_stamp.unlink(missing_ok=True)
             _empty(self.cache)
         _empty(self.scratch)
         if not base_stamp.exists():
             self._build_base()
-            base_stamp.write_text(repr(BOOTSTRAP))
+            base_stamp.write_text(recipe)
         context = self.scratch / "context"
         digest = _snapshot(context)
         if not _holds(source_stamp, digest):
