@@ -122,10 +122,12 @@ class _Writer:
             document, place = locate(origin)
             read = value_at(document.content, place) or {}
         sent = {config.tag_field: config.tag} if config.tag_field else {}
-        fields = fields_of(type(model))
+        fields, is_known = fields_of(type(model)), ORIGIN in notes
         for field in fields:
             value, name = getattr(model, field.name), field.wire_name
             was = read.get(name, ABSENT)
+            if was is ABSENT and is_known and field.name not in given and _is_plain_default(value, field):
+                continue
             if value is None:
                 if self._sends_null(field, field.name in given, was, (*path, name)):
                     sent[name] = None
@@ -288,6 +290,13 @@ class _Writer:
         if data and is_official(type(self._to.target)) and not is_raw(data):
             raise ValueError("has bytes that could be raw or base64: give base64 as text, with .decode()")
         return format_bytes(data)
+
+
+def _is_plain_default(value: Any, field: Field) -> bool:
+    """The quick test, which settles most fields."""
+    if value is None:
+        return field.default is None
+    return value is field.default or (type(value) is field.factory and value in ([], {}))
 
 
 def _has_same_fields(one: Any, other: Any) -> bool:

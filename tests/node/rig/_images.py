@@ -94,7 +94,7 @@ class _Builder:
         base_stamp, source_stamp = self.cache / "base-built", self.cache / "source-built"
         # buildah cannot mount a stage that it took from its cache, as a new list of dependencies needs.
         setup = configparser.ConfigParser()
-        setup.read(Path(__file__).parents[3] / "setup.cfg")
+        setup.read(REPOSITORY / "setup.cfg")
         recipe = repr((BOOTSTRAP, setup["options"]["install_requires"]))
         if not _holds(base_stamp, recipe) or time.time() - base_stamp.stat().st_mtime > CACHE_LIFETIME:
             base_stamp.unlink(missing_ok=True)
