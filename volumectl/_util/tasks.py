@@ -45,7 +45,10 @@ class Tasks:
 
     def _on_done(self, task: asyncio.Task[None]) -> None:
         self._running.discard(task)
-        if not task.cancelled() and (error := task.exception()):
+        # With no request to cancel it, a task ends as cancelled only if it let another's cancellation out.
+        if task.cancelled() and task.cancelling():
+            return
+        if error := asyncio.CancelledError() if task.cancelled() else task.exception():
             logger.error("the task %s failed", task.get_name(), exc_info=error)
             self.failures.append(f"the task {task.get_name()} ended with {type(error).__name__}")
 

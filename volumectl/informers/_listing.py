@@ -100,6 +100,8 @@ class Listing:
             # The first silence is taken for a dead connection. It may be a slow server, though.
             self._timeout = _PATIENT_TIMEOUT
             raise
+        except (ValueError, KeyError) as error:
+            raise ApiError(f"the server's list has an item that is no object: {error}") from None
         self._timeout = REQUEST_TIMEOUT
         return entries, page.metadata.resource_version
 

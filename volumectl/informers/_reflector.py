@@ -31,6 +31,8 @@ _RELIST_PAUSE_FACTOR, _SHORTEST_RELIST_PAUSE = 4, 1.0
 _LONGEST_PAUSE = 45.0
 # For a kind that cannot be watched, such as metrics.
 _POLL_EVERY = 15.0
+# A resumed watch replays what it missed at once. A delete that it has not told of by now never happened.
+_REPLAY_SECONDS = 5.0
 
 
 class Reflector:
@@ -54,6 +56,11 @@ class Reflector:
         # Whether the server may have been restored from a backup since it was last heard from.
         self._in_doubt = False
         self._last_changed: Key | None = None
+        # The UID of a cached object that the server lacks: either the watch will tell of its delete, or
+        # a restore took it.
+        self._missing: str | None = None
+        # A restored server gives out the same versions again, for other contents.
+        self._trusts_versions = True
         self._backoff = _FIRST_BACKOFF
         self._interruption: asyncio.Timeout | None = None
         self._wanted_since = -math.inf
@@ -113,6 +120,7 @@ class Reflector:
             default=None,
         )
         self._last_changed, self._in_doubt = newest.key if newest else None, False
+        self._missing, self._trusts_versions = None, True
         self.resource_version, self.listed_at, self._must_list = version, started, False
         self._last_contact = self._list_ended = now = self._now()
         # The cache is fresh now, but only a working watch clears the problem.
@@ -126,21 +134,25 @@ class Reflector:
         try:
             async with asyncio.timeout(None) as self._interruption:
                 self._schedule_interruption()
-                while self.resource_version and not (self._in_doubt and await self._has_gone_back()):
-                    await self._watch()
-                if not self.resource_version:
-                    await self._wait_to_poll()
+                await self._follow()
         except TimeoutError:
             pass
-        except ApiError as error:
-            if error.code != 405:
-                raise
-            await self._wait_to_poll()
         finally:
             self._interruption = None
         self._must_list = True
 
-    async def _wait_to_poll(self) -> None:
+    async def _follow(self) -> None:
+        """Returns when it is time for a list."""
+        try:
+            while self.resource_version:
+                if self._missing is not None or (self._in_doubt and await self._has_gone_back()):
+                    self._trusts_versions = False
+                    return
+                await self._watch()
+        except ApiError as error:
+            if error.code != 405:
+                raise
+        # This kind cannot be watched.
         self._recovered()
         await asyncio.sleep(_POLL_EVERY)
 
@@ -158,8 +170,17 @@ class Reflector:
         if not (servers.isdecimal() and self.resource_version.isdecimal() and (live or "0").isdecimal()):
             return False
         ours, held = int(self.resource_version), self._store.get(key)
-        # An object that is gone may have been deleted since, but only a list can tell.
-        return int(servers) < ours or (int(live or 0) <= ours and live != (held and held.resource_version))
+        if int(servers) < ours:
+            return True
+        if live is None:
+            self._missing = held.uid if held else None
+            return False
+        return int(live) <= ours and live != (held and held.resource_version)
+
+    def _list_if_still_missing(self) -> None:
+        if self._missing is not None:
+            self._trusts_versions = False
+            self.catch_up(self._now())
 
     def _schedule_interruption(self) -> None:
         if self._interruption and not self._interruption.expired() and self._wanted_since > self.listed_at:
@@ -173,12 +194,15 @@ class Reflector:
             async with self._source.watch(self.resource_version, seconds, seconds + _GRACE) as watch:
                 self._last_contact = self._now()
                 # A failing server can still answer 200, so only data or time shows that it has recovered.
-                recovery = asyncio.get_running_loop().call_later(_SHORTEST_WATCH, self._recovered)
+                later = asyncio.get_running_loop().call_later
+                recovery = later(_SHORTEST_WATCH, self._recovered)
+                replay = later(_REPLAY_SECONDS, self._list_if_still_missing)
                 try:
                     while lines := await watch.read(max(started + seconds, self._now()) + _GRACE):
                         self._apply(lines)
                 finally:
                     recovery.cancel()
+                    replay.cancel()
         except RequestTimeout:
             raise
         except TransportError:
@@ -209,6 +233,8 @@ class Reflector:
                 raise error_in(event)
             if event.type == "DELETED":
                 self._store.remove(entry)
+                if entry.uid == self._missing:
+                    self._missing = None
             else:
                 self._store.put(entry)
             self.resource_version, self._last_changed, self._in_doubt = (
@@ -233,10 +259,10 @@ class Reflector:
         header = codec.header_of(item)
         held = self._store.get((header.namespace, header.name))
         # Reusing what is unchanged keeps a relist from doubling the memory, and from telling handlers.
-        if held and held.is_version(header):
+        if held and self._trusts_versions and held.is_version(header):
             return held
         entry = self._packer.pack(item, header)
-        return held if held and not header.resource_version and held == entry else entry
+        return held if held and held == entry else entry
 
     async def _recover(self, error: Exception) -> None:
         self.errors, self._in_doubt = self.errors + 1, True

@@ -62,6 +62,7 @@ class Lifecycle:
 
     def health_problems(self) -> list[str]:
         found = [*self._cluster.factory.internal.failures(), *self._cluster.events.failures()]
+        found += [*self.tenure.failures(), *self._lag.failures()]
         found += [line for each in self._controllers for line in each.failures()]
         return [*found, str(self.tenure.lost)] if self.tenure.lost else found
 

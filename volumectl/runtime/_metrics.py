@@ -141,6 +141,9 @@ class LoopLag:
     async def stop(self) -> None:
         await self._tasks.close()
 
+    def failures(self) -> list[str]:
+        return self._tasks.failures
+
     def statistics(self) -> Histogram:
         return self._lag.copy()
 

@@ -42,6 +42,10 @@ class Tenure:
     def problems(self) -> list[str]:
         return []
 
+    def failures(self) -> list[str]:
+        """What only a restart mends."""
+        return []
+
     def leases(self) -> dict[str, bool]:
         """Whether it holds each Lease that it stands for."""
         return {}
@@ -69,6 +73,7 @@ class Leadership(Tenure):
             field_manager=manager,
             timeout=REQUEST_TIMEOUT,
         )
+        self._factory = SharedInformerFactory(self._client)
         self._elector: Elector | None = None
         self._stack, self._tasks = AsyncExitStack(), Tasks()
         # A manager that cannot work yet must not keep the Lease from one that can.
@@ -96,6 +101,9 @@ class Leadership(Tenure):
     def problems(self) -> list[str]:
         return [self._elector.problem] if self._elector and self._elector.problem else []
 
+    def failures(self) -> list[str]:
+        return [*self._tasks.failures, *self._factory.internal.failures()]
+
     def leases(self) -> dict[str, bool]:
         return {self._lease: self.leads}
 
@@ -104,7 +112,7 @@ class Leadership(Tenure):
 
     async def start(self) -> None:
         client = await self._stack.enter_async_context(self._client)
-        factory = await self._stack.enter_async_context(SharedInformerFactory(client))
+        factory = await self._stack.enter_async_context(self._factory)
         key = Key(self._namespace or client.namespace, self._lease)
         leases = factory.informer(Lease, namespace=key.namespace, fields={"metadata.name": key.name})
         self._elector = Elector(client, key, leases)

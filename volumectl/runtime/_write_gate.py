@@ -4,7 +4,6 @@ A write's answer has the version to wait for. Where there was no answer, the obj
 """
 
 import asyncio
-import contextlib
 import functools
 import logging
 from collections.abc import Callable, Iterable
@@ -17,6 +16,7 @@ from volumectl._util.retry import retry
 from volumectl._util.tasks import Tasks
 from volumectl.api import Error, Key
 from volumectl.api.internal import codec
+from volumectl.client import BadRequest
 from volumectl.client.internal import Write
 from volumectl.informers.internal import Cache
 from volumectl.runtime._pacing import Version
@@ -131,10 +131,12 @@ class WriteGate:
         async def read() -> None:
             await asyncio.sleep(_SETTLE)
             stop = tenacity.stop_after_delay(DEADLINE)
-            with contextlib.suppress(Error):
-                live = await retry(
-                    lambda: cache.look_up(key), lambda e: isinstance(e, Error), wait=_READ_AGAIN, stop=stop
-                )
+            try:
+                live = await retry(lambda: cache.look_up(key), _may_pass, wait=_READ_AGAIN, stop=stop)
+            except Exception:
+                # An aggregated server need not select by name. If lists fail too, the cache says why.
+                found.append(cache.catch_up(settled_at, key.namespace or None))
+            else:
                 held, now = cache.store.get(key), self._now()
                 found.append(
                     (lambda: cache.has_reached(key, live, now))
@@ -144,6 +146,10 @@ class WriteGate:
 
         self._reads.spawn(read(), f"read of {key}")
         return lambda: bool(found) and found[0]()
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, Error) and not isinstance(error, BadRequest)
 
 
 def _version_in(write: Write, document: dict[str, Any]) -> Version:
