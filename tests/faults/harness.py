@@ -141,6 +141,8 @@ class Mirror:
     def __init__(self, informer):
         self.informer = informer
         self.versions, self.events, self.faults = {}, [], []
+        # Only across a restore from backup may an update go back in time.
+        self.restoring = False
         informer.add_event_handler(on_add=self._on_add, on_update=self._on_update, on_delete=self._on_delete)
 
     def story(self, key):
@@ -157,7 +159,8 @@ class Mirror:
 
     def _on_update(self, event):
         old, new = _version(event.old.metadata), _version(event.metadata)
-        self._note("update", event, self.versions.get(event.key) == old and old[0] == new[0] and old < new)
+        in_order = old < new or self.restoring
+        self._note("update", event, self.versions.get(event.key) == old and old[0] == new[0] and in_order)
         self.versions[event.key] = new
 
     def _on_delete(self, event):

@@ -16,9 +16,10 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.faults.cluster_faults import lose_recent_history, webhook
 from tests.faults.harness import EXPOSED, Service, figure, running_operator, stopwatch
 from volumectl import AlreadyExists, Conflict, NotFound
-from volumectl.testing import ControlPlane
+from volumectl.testing import ControlPlane, eventually
 
 SECONDS = float(os.environ.get("CHAOS_SECONDS", "25"))
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
@@ -53,8 +54,9 @@ class Chaos:
         # Dealt from a deck, so that even a short run meets every quick fault.
         if not self._deck:
             self._deck = [self.reset, self.cut, self.refuse, self.delay, self.lag, self.brief_silence]
-            # Either takes longer to recover from than a short run lasts.
-            self._deck += [self.lasting_silence, self.restart] if SECONDS >= 120 and self.faults else []
+            # A short run has no time for these.
+            slow = [self.lasting_silence, self.restart, self.restore, self.stamping, self.failing_writes]
+            self._deck += slow if SECONDS >= 120 and self.faults else []
             self.random.shuffle(self._deck)
         return self._deck.pop()
 
@@ -116,6 +118,27 @@ class Chaos:
         await self.write(10)
         await self.site.plane.stop_api_server()
         await self.site.plane.start_api_server()
+
+    async def restore(self):
+        await lose_recent_history(self.operator, lambda: self.write(20))
+
+    async def stamping(self):
+        async with webhook(self.site):
+            await self._wake_a_new_key(lambda: self.operator.metric("volumectl_controller_slowed_key"))
+
+    async def failing_writes(self):
+        def failed():
+            return self.operator.metric("rest_client_requests_total", code="500")
+
+        before = failed()
+        async with webhook(self.site, failing=True):
+            await self._wake_a_new_key(lambda: failed() > before)
+
+    async def _wake_a_new_key(self, until):
+        await self.site.deploy("victim")
+        await self.write(20)
+        await eventually(until, timeout=90)
+        await self.site.delete("victim")
 
 
 def usage(operator):

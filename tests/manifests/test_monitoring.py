@@ -14,10 +14,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.manifests.support import MANIFESTS, as_deployed, endpoint, fetch, load, named, ready, render_with
 from tests.support.docs import ROOT
-from tests.support.managers import process
-from tests.support.objects import bound_claim
+from tests.support.managers import metric, process
+from tests.support.objects import bound_claim, config_map
+from tests.support.widgets import ConfigMap
 from volumectl import Client, Manager
-from volumectl.api.views import Namespace
 from volumectl.testing import eventually
 
 [ALERTS] = load("components/monitoring/alerts.yaml")
@@ -111,13 +111,17 @@ async def test_the_reference_lists_what_a_plain_manager_serves(control_plane):
         "plain", kubeconfig=control_plane.kubeconfig, leader_elect=True, metrics_bind_address="127.0.0.1:0"
     )
 
-    @manager.controller(manager.informer(Namespace))
-    async def idle(key):
-        pass
+    # Only a key that is slowed shows the labels of that metric.
+    @manager.controller(maps := manager.informer(ConfigMap, labels="spinning"))
+    async def spin(key):
+        if found := maps.lister.get(key):
+            await manager.client.patch(found, {"data": {"after": found.metadata.resource_version}})
 
     async with manager:
-        await manager.wait_for_cache_sync(timeout=60)
+        spinning = await manager.client.create(config_map("default", "spinning", {"spinning": "yes"}))
+        await eventually(lambda: metric(manager, "volumectl_controller_slowed_key"), timeout=120)
         served = families_in(await fetch(f"{manager.metrics_url}/metrics"))
+        await manager.client.delete(spinning)
     assert {name: (kind, re.findall(r"`(\w+)`", labels)) for name, kind, labels in rows} == served
 
 

@@ -69,6 +69,16 @@ async def test_draining_waits_for_the_keys_in_flight():
     assert now() - started == pytest.approx(7)
 
 
+async def test_shut_down_ends_every_drain():
+    queue = RateLimitingQueue()
+    queue.add("a")
+    await queue.get()
+    started = now()
+    asyncio.get_running_loop().call_later(7, queue.shut_down)
+    await asyncio.wait_for(asyncio.gather(queue.shut_down_with_drain(), queue.shut_down_with_drain()), 60)
+    assert now() - started == pytest.approx(7)
+
+
 @pytest.mark.parametrize("woken_first", [True, False])
 async def test_cancelling_a_get_loses_no_key(woken_first):
     queue = RateLimitingQueue()
