@@ -5,7 +5,7 @@ import logging
 import time
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 import pytest
@@ -235,3 +235,35 @@ def test_two_definitions_of_a_kind_or_a_column_are_an_error():
         type(Widget)("Two", (CustomResource,), {}, api_version="a.b/v1", columns=[Column("A", ".a")] * 2)
     with pytest.raises(TypeError, match="needs api_version="):
         type(Widget)("Lost", (Widget,), {}, columns=[Column("A", ".a")])
+
+
+T = TypeVar("T")
+
+
+class Box(Model, Generic[T]):
+    items: list[T]
+
+
+class Claim(Object, api_version="v1", kind="PersistentVolumeClaim"):
+    pass
+
+
+class Named(Model):
+    name: str
+
+
+class Templates(Model):
+    box: Box[Named] | None = None
+    claims: list[Claim] = []
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"),
+    [
+        (Templates, {"box": {"items": [{"name": "a", "undeclared": 1}]}}),
+        (Templates, {"claims": [{"apiVersion": "v1", "kind": "PersistentVolumeClaim", "spec": {}}]}),
+        (list[Named], [{"name": "a", "undeclared": 1}]),
+    ],
+)
+def test_generic_models_embedded_objects_and_bare_lists_are_written_back_whole(kind, content):
+    assert to_json(from_json(kind, content)) == content

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import copy
+import pickle
 from typing import Annotated, Any
 
 import pytest
@@ -332,3 +333,31 @@ async def test_so_is_one_that_only_an_older_server_lacks(caplog):
     ):
         assert (await client.create(service)).spec.traffic_distribution is None
     assert "spec.trafficDistribution" in caplog.text
+
+
+@pytest.mark.parametrize("verb", ["update", "patch"])
+async def test_a_new_model_in_place_of_a_part_replaces_only_what_it_declares(kube_client, meta, verb):
+    thing = await kube_client.create(Thing(metadata=meta(), spec=Fields(total=3, items=[Item(name="a")])))
+    narrow = await kube_client.get(Narrow, thing.key)
+    if verb == "update":
+        await kube_client.update(narrow, lambda draft: setattr(draft, "spec", FewFields(hosts=["b"])))
+    else:
+        narrow.spec = FewFields(hosts=["b"])
+        await kube_client.patch(narrow, {"spec": narrow.spec})
+    assert (await kube_client.get(Thing, thing.key)).spec == Fields(total=3, hosts=["b"])
+
+
+async def test_a_part_from_an_earlier_read_removes_nothing_that_was_added_since(kube_client, other, meta):
+    thing = await kube_client.create(Thing(metadata=meta(), spec=Fields(hosts=["a"])))
+    spec = (await kube_client.get(Narrow, thing.key)).spec
+    await other.patch(thing, {"spec": {"total": 2}})
+    spec.hosts.append("b")
+    await kube_client.patch(await kube_client.get(Narrow, thing.key), {"spec": spec})
+    assert (await kube_client.get(Thing, thing.key)).spec == Fields(total=2, hosts=["a", "b"])
+
+
+async def test_a_part_that_is_written_back_keeps_its_nulls_and_its_place_through_a_pickle(kube_client, meta):
+    thing = await kube_client.create(Thing(metadata=meta(), spec=Fields(free={"null": None, "gone": 1})))
+    thing = pickle.loads(pickle.dumps(thing))
+    del thing.spec.free["gone"]
+    assert (await kube_client.patch(thing, {"spec": thing.spec})).spec.free == {"null": None}

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_origin
 
 import msgspec
 from msgspec import inspect
@@ -69,7 +69,7 @@ def within(shape: inspect.Type) -> Iterator[inspect.Type]:
 
 
 def is_model(shape: inspect.Type) -> bool:
-    return isinstance(shape, inspect.StructType) and issubclass(shape.cls, Model)
+    return isinstance(shape, inspect.StructType) and issubclass(get_origin(shape.cls) or shape.cls, Model)
 
 
 @functools.lru_cache(maxsize=4096)

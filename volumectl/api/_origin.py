@@ -57,11 +57,19 @@ def locate(origin: Origin) -> tuple[Document, Path]:
 
 
 def detached(origin: Origin) -> Origin:
-    """The same place with nothing around it, so that a pickled part carries no other."""
+    """The same place with only the kind and UID around it, so that a pickled part carries no other."""
     if origin is None or isinstance(origin, Document):
         return origin
     document, path = locate(origin)
-    return _loaded({"": value_at(document.content, path) or {}}, document.partial), ""
+    content: dict[Any, Any] = {}
+    for place in (("kind",), ("metadata", "uid"), path):
+        if (value := value_at(document.content, place)) is not ABSENT:
+            parent = functools.reduce(lambda outer, step: outer.setdefault(step, {}), place[:-1], content)
+            parent[place[-1]] = value
+    origin = _loaded(content, document.partial)
+    for step in path:
+        origin = origin, step
+    return origin
 
 
 def value_at(content: Any, path: Iterable[str | int]) -> Any:

@@ -68,7 +68,9 @@ def _linked_fields(kind: type[Model]) -> tuple[tuple[str, str], ...]:
     return tuple(
         (field.name, field.encode_name)
         for field in getattr(shape_of(kind), "fields", ())
-        if any(is_model(each) or isinstance(each, inspect.BytesType) for each in within(field.type))
+        # An instance of a generic class does not show what its parameters stand for.
+        if getattr(kind, "__parameters__", ())
+        or any(is_model(each) or isinstance(each, inspect.BytesType) for each in within(field.type))
     )
 
 

@@ -40,6 +40,8 @@ class Destination:
     target: object = None
     # A merge patch, where null removes a field, and what is left out stays.
     merges: bool = False
+    # The value is the target itself, and the difference from what was read is sent.
+    updates: bool = False
 
 
 def to_json(value: Any) -> Any:
@@ -81,7 +83,10 @@ class _Writer:
         else:
             return self._other(value, path, official)
         if self._to.merges and self._is_written_back(value, path):
-            self._add_removals(sent, self._held(path), path)
+            # A part from an earlier read cannot have removed what others added since.
+            origin = notes_of(value).get(ORIGIN)
+            held = self._held(path) if origin is None else value_at(locate(origin)[0].content, path)
+            self._add_removals(sent, held, path)
         return sent
 
     def _mapping(self, value: Mapping[Any, Any], path: Path, official: bool) -> dict[str, Any]:
@@ -118,9 +123,11 @@ class _Writer:
             return self.convert([*tag, *msgspec.structs.astuple(model)], path)
         given, origin = notes.get(GIVEN, ()), notes.get(ORIGIN)
         read: Any = {}
+        place, same_kind = path, True
         if origin is not None:
             document, place = locate(origin)
             read = value_at(document.content, place) or {}
+            same_kind = value_at(document.content, ("kind",)) in (ABSENT, self._to.kind)
         sent = {config.tag_field: config.tag} if config.tag_field else {}
         fields, is_known = fields_of(type(model)), ORIGIN in notes
         for field in fields:
@@ -139,15 +146,23 @@ class _Writer:
                 sent[name] = self.convert(value, (*path, name))
             elif (changed := self._unless_default(model, field, (*path, name))) is not ABSENT:
                 sent[name] = changed
-        if read and isinstance(model, Model):
+        if isinstance(model, Model) and (
+            beneath := self._replaced_by(model, path) if origin is None else read
+        ):
+            # An object that is embedded in another, as a template is, needs its kind.
+            behind = model.__left_behind__ if place in ((), ("metadata",)) else ()
             declared = {field.wire_name for field in fields}
-            self._left_out.update((*path, name) for name in model.__left_behind__)
-            undeclared = {
-                n: v for n, v in read.items() if n not in declared and n not in model.__left_behind__
-            }
-            same_kind = document.content.get("kind", self._to.kind) == self._to.kind
+            self._left_out.update((*path, name) for name in behind)
+            undeclared = {n: v for n, v in beneath.items() if n not in declared and n not in behind}
             self._carry(sent, undeclared, path, self._is_written_back(model, path), same_kind)
         return sent
+
+    def _replaced_by(self, model: Model, path: Path) -> Mapping[str, Any]:
+        """The part of the target that this new model was assigned over. It replaces only what it declares."""
+        if not (self._to.merges or self._to.updates) or model is not part_at(self._to.target, path):
+            return {}
+        held, config = self._held(path), model.__struct_config__
+        return held if isinstance(held, dict) and held.get(config.tag_field) == config.tag else {}
 
     def _sends_null(self, field: Field, given: bool, was: Any, path: Path) -> bool:
         if self._to.built_in or (field.default is None and (given or was is not None)):
@@ -230,7 +245,10 @@ class _Writer:
     def _add_removals(self, sent: Any, held: Any, path: Path) -> None:
         if isinstance(sent, dict) and isinstance(held, dict):
             for name, was in held.items():
-                if name in sent:
+                if was is None and sent.get(name, ABSENT) is None:
+                    # A null that is stored would be taken for a removal.
+                    del sent[name]
+                elif name in sent:
                     self._add_removals(sent[name], was, (*path, name))
                 elif was is not None and (*path, name) not in self._left_out:
                     sent[name] = None

@@ -1,5 +1,6 @@
 """Read, change and write, with no way to lose another writer's change or a field that the type lacks."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable
 from typing import TypeVar
@@ -46,7 +47,7 @@ async def update(session: Session, obj: T, change: Callable[[T], object]) -> T:
 
 
 async def _steps_of(change: Callable[[T], object], draft: T, stored: Body) -> list[Body]:
-    to = destination(type(draft), target=draft)
+    to = dataclasses.replace(destination(type(draft), target=draft), updates=True)
     before, result = plain(draft, to), change(draft)
     if inspect.isawaitable(result):
         result = await result
