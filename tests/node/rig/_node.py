@@ -40,9 +40,25 @@ class Node:
 
     def apply(self, *objects: dict[str, Any] | str, namespace: str | None = None) -> None:
         """Apply dicts or YAML text, in order. `namespace` is for objects that name none."""
+        kinds = [item["kind"] if isinstance(item, dict) else "" for item in objects]
+        if "Pod" in kinds and "PersistentVolumeClaim" in kinds:
+            # The scheduler can miss a binding that happens while it tries the pod, and then waits 5 minutes.
+            self.apply(
+                *(item for item, kind in zip(objects, kinds, strict=True) if kind != "Pod"),
+                namespace=namespace,
+            )
+            for item, kind in zip(objects, kinds, strict=True):
+                if kind == "PersistentVolumeClaim":
+                    self._wait_bound(item["metadata"]["name"], item["metadata"].get("namespace", namespace))
+            objects = tuple(item for item, kind in zip(objects, kinds, strict=True) if kind == "Pod")
         documents = [item if isinstance(item, str) else json.dumps(item) for item in objects]
         stream = "".join(f"---\n{document}\n" for document in documents)
         self.kubectl("apply", "--filename=-", *_scope(namespace), input=stream)
+
+    def _wait_bound(self, claim: str, namespace: str) -> None:
+        self.wait(
+            lambda: self.get("pvc", claim, namespace)["status"]["phase"] == "Bound", what=f"the claim {claim}"
+        )
 
     def get(
         self, kind: str, name: str | None = None, namespace: str | None = None, *, labels: str = ""
