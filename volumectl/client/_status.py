@@ -110,7 +110,7 @@ def _read_items(obj: object, status: object, sent: Body, held: Body) -> dict[str
     for name, items in sent.items():
         if isinstance(items, list) and isinstance(held.get(name), list):
             originals = {id(each) for each in part_at(own, (name,)) or () if not isinstance(each, str | int)}
-            pairs = zip(part_at(status, (name,)), items, strict=True)
+            pairs = zip(part_at(status, (name,)) or (), items, strict=False)
             found[name] = [
                 item
                 for typed, item in pairs
