@@ -114,9 +114,15 @@ async def test_a_client_certificate_that_cannot_be_used_is_named_with_its_cause(
     encrypt = ["openssl", "pkey", "-in", "good.key", "-aes128", "-passout", "pass:abcd", "-out", "locked.key"]
     async with process(*encrypt, cwd=folder) as openssl:
         assert await openssl.wait() == 0
+    try:
+        # Later versions of OpenSSL leave it to the server to judge the signature.
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(folder / "sha1.crt", folder / "sha1.key")
+        weak = []
+    except ssl.SSLError:
+        weak = [("sha1.crt", "sha1.key", "signature is too weak")]
     for certificate, key, cause in [
         ("small.crt", "small.key", "key is too small"),
-        ("sha1.crt", "sha1.key", "signature is too weak"),
+        *weak,
         ("good.crt", "ca.key", "does not belong"),
         ("good.crt", "small.key", "does not belong"),
         ("good.crt", "locked.key", "is encrypted"),
