@@ -15,7 +15,7 @@ from tests.support.objects import claim, create, events_of, get_or_none, volume
 from volumectl import Key, Manager, NotFound
 from volumectl.api.views import Node, PersistentVolume, PersistentVolumeClaim
 from volumectl.controllers import local_disk
-from volumectl.controllers.local_disk import _agent
+from volumectl.controllers.local_disk._agent import _reconcile
 from volumectl.controllers.local_disk._names import NODE_LABEL, link_directory, node_label
 from volumectl.controllers.local_disk.types import LocalDisk, LocalDiskClaim
 from volumectl.testing import eventually, install_operator
@@ -196,7 +196,7 @@ def kubeconfigs():
 
 @pytest.fixture
 async def new_site(control_plane, kube_client, kube_namespace, kubeconfigs, monkeypatch):
-    monkeypatch.setattr(_agent, "_SCAN_PERIOD", 0.2)
+    monkeypatch.setattr(_reconcile, "_SCAN_PERIOD", 0.2)
     if not kubeconfigs:
         manager, agent = Manager("volumectl"), Manager("volumectl")
         local_disk.setup(manager)
@@ -236,7 +236,7 @@ async def site(new_site):
 @pytest.fixture
 def scans(monkeypatch):
     """`await scans()` lets running agents finish a few more scans: time enough to do a wrong thing."""
-    count, survey = 0, _agent._Agent._survey
+    count, survey = 0, _reconcile._Agent._survey
 
     async def counted(agent):
         nonlocal count
@@ -247,5 +247,5 @@ def scans(monkeypatch):
         target = count + 3
         await eventually(lambda: count >= target)
 
-    monkeypatch.setattr(_agent._Agent, "_survey", counted)
+    monkeypatch.setattr(_reconcile._Agent, "_survey", counted)
     return wait

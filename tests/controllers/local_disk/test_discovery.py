@@ -11,7 +11,7 @@ from tests.node.rig import MiB
 from tests.support.managers import writes
 from volumectl import ConfigError, Manager
 from volumectl.controllers import local_disk
-from volumectl.controllers.local_disk import _agent, _sysfs
+from volumectl.controllers.local_disk._agent import _reconcile, _sysfs
 from volumectl.testing import eventually
 
 
@@ -132,7 +132,7 @@ async def test_a_failed_scan_or_probe_changes_nothing(site, devices, monkeypatch
 
 async def test_a_hung_read_holds_up_no_other_disk_and_piles_up_no_threads(site, devices, monkeypatch, scans):
     hung, sound = devices.new(), devices.new()
-    release, calls, inspect = threading.Event(), [], _agent.inspect
+    release, calls, inspect = threading.Event(), [], _reconcile.inspect
 
     def hang(device, **options):
         if device.path == hung.path:
@@ -140,8 +140,8 @@ async def test_a_hung_read_holds_up_no_other_disk_and_piles_up_no_threads(site, 
             release.wait(60)
         return inspect(device, **options)
 
-    monkeypatch.setattr(_agent, "inspect", hang)
-    monkeypatch.setattr(_agent, "_IO_TIMEOUT", 1)
+    monkeypatch.setattr(_reconcile, "inspect", hang)
+    monkeypatch.setattr(_reconcile, "_IO_TIMEOUT", 1)
     async with site.manager(), site.agent(hung, sound):
         await site.state(sound, "Unclaimed")
         assert "no answer within" in (await site.state(hung, "InUse")).status.usage
@@ -152,7 +152,7 @@ async def test_a_hung_read_holds_up_no_other_disk_and_piles_up_no_threads(site, 
 
 
 async def test_a_disk_that_fails_smart_stays_refused(site, devices, stand_in, monkeypatch, scans):
-    monkeypatch.setattr(_agent, "_HEALTH_PERIOD", 0)
+    monkeypatch.setattr(_reconcile, "_HEALTH_PERIOD", 0)
     stand_in("smartctl", """echo '{"smart_status": {"passed": false}}'; exit 8""")
     device = devices.new()
     async with site.manager(), site.agent(device):

@@ -8,12 +8,18 @@ from pathlib import Path
 import pytest
 
 from volumectl import ObjectMeta, is_label_value
-from volumectl.controllers.local_disk._findings import identify, wanted_links
-from volumectl.controllers.local_disk._links import Links
+from volumectl.controllers.local_disk._agent._links import Links
+from volumectl.controllers.local_disk._agent._plan import identify, wanted_links
+from volumectl.controllers.local_disk._agent._probe import inspect
+from volumectl.controllers.local_disk._agent._sysfs import (
+    Device,
+    Inventory,
+    Nameplate,
+    attachment_of,
+    nameplate_of,
+)
+from volumectl.controllers.local_disk._agent._wipe import Wipe
 from volumectl.controllers.local_disk._names import disk_name, link_path, node_label, volume_name
-from volumectl.controllers.local_disk._probe import inspect
-from volumectl.controllers.local_disk._sysfs import Device, Inventory, Nameplate, attachment_of, nameplate_of
-from volumectl.controllers.local_disk._wipe import Wipe
 from volumectl.controllers.local_disk.types import DiskSpec, DiskStatus, Holder, LocalDisk, WipeStatus
 from volumectl.testing import eventually
 

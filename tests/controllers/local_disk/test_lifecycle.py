@@ -13,7 +13,7 @@ import pytest
 from tests.node.rig import MiB
 from tests.support.managers import manager_process, settled
 from volumectl import TransportError
-from volumectl.controllers.local_disk import _wipe
+from volumectl.controllers.local_disk._agent import _wipe
 from volumectl.testing import eventually
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from volumectl.controllers.local_disk._sysfs import Device
+from volumectl.controllers.local_disk._agent._sysfs import Device
 
 _EDGE = 1 << 20
 _TOOL_TIMEOUT = 8.0

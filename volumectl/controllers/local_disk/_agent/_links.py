@@ -12,7 +12,7 @@ import threading
 from collections.abc import Mapping
 from pathlib import Path
 
-from volumectl.controllers.local_disk._sysfs import Device
+from volumectl.controllers.local_disk._agent._sysfs import Device
 
 logger = logging.getLogger("volumectl.local_disk")
 

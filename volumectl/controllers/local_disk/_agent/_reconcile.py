@@ -9,10 +9,13 @@ from pathlib import Path
 from cachetools import TTLCache
 
 from volumectl import AlreadyExists, ConfigError, Key, Manager, ObjectMeta, Permission, changed
-from volumectl.controllers.local_disk._findings import Found, identify, wanted_links, with_findings
-from volumectl.controllers.local_disk._links import Links
+from volumectl.controllers.local_disk._agent._links import Links
+from volumectl.controllers.local_disk._agent._plan import Found, identify, wanted_links, with_findings
+from volumectl.controllers.local_disk._agent._probe import Contents, health_of, inspect, user_of
+from volumectl.controllers.local_disk._agent._sysfs import Device, Inventory
+from volumectl.controllers.local_disk._agent._threads import Threads
+from volumectl.controllers.local_disk._agent._wipe import Wipe
 from volumectl.controllers.local_disk._names import AGENT, NODE_LABEL, link_directory, link_path, node_label
-from volumectl.controllers.local_disk._probe import Contents, health_of, inspect, user_of
 from volumectl.controllers.local_disk._protocol import (
     Tokens,
     request_phase,
@@ -20,9 +23,6 @@ from volumectl.controllers.local_disk._protocol import (
     wants_wipe,
     write_status,
 )
-from volumectl.controllers.local_disk._sysfs import Device, Inventory
-from volumectl.controllers.local_disk._threads import Threads
-from volumectl.controllers.local_disk._wipe import Wipe
 from volumectl.controllers.local_disk.types import DiskSpec, DiskStatus, LocalDisk, WipeStatus
 
 logger = logging.getLogger("volumectl.local_disk")

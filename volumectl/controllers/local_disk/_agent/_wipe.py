@@ -9,9 +9,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from volumectl.controllers.local_disk import _threads
-from volumectl.controllers.local_disk._probe import opened, user_of
-from volumectl.controllers.local_disk._sysfs import Device, nameplate_of
+from volumectl.controllers.local_disk._agent import _threads
+from volumectl.controllers.local_disk._agent._probe import opened, user_of
+from volumectl.controllers.local_disk._agent._sysfs import Device, nameplate_of
 from volumectl.controllers.local_disk.types import LocalDisk, WipeStatus
 
 logger = logging.getLogger("volumectl.local_disk")

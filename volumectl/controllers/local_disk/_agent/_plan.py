@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from volumectl.controllers.local_disk._agent._probe import Contents
+from volumectl.controllers.local_disk._agent._sysfs import Device
 from volumectl.controllers.local_disk._names import disk_name, link_path
-from volumectl.controllers.local_disk._probe import Contents
 from volumectl.controllers.local_disk._protocol import is_wiped, updated
-from volumectl.controllers.local_disk._sysfs import Device
 from volumectl.controllers.local_disk.types import DiskStatus, LocalDisk
 
 _NAMELESS = "it has no WWN, serial, bus path or backing file to be known by"
