@@ -153,7 +153,11 @@ spec:
                 - HDD
                 - SSD
                 - NVMe
-                description: The kind of device.
+                description: The kind of device. Unset if it does not tell, as with a USB stick.
+              removable:
+                type: boolean
+                description: True for a disk on USB, a memory card, and whatever else the kernel calls removable.
+                default: false
               model:
                 type: string
                 description: The model that the device reports.
@@ -166,11 +170,33 @@ spec:
               identityProblem:
                 type: string
                 description: Why the disk cannot be told from others. Such a disk is never offered, linked or wiped.
+              imprint:
+                description: Set if the identity names only a place. While the disk is held, another in its place
+                  is refused.
+                type: object
+                properties:
+                  marks:
+                    type: array
+                    items:
+                      type: string
+                    description: The signatures on it, with their UUIDs. "data" stands for data with no signature.
+                  attachment:
+                    type: string
+                    description: A mark that changes when the node boots or the disk is plugged in.
               signatures:
                 type: array
                 items:
                   type: string
                 description: The filesystems, partition tables and other signatures on it.
+              contents:
+                type: array
+                items:
+                  type: string
+                description: A line for each signature on the disk or its partitions, with its label and UUID.
+              readError:
+                type: string
+                description: Why the latest read of the disk failed. It is then not blank, and its contents are
+                  the last known.
               blank:
                 type: boolean
                 description: True if it has no signature, its first and last MiB are zeros, and nothing holds it.
@@ -188,6 +214,9 @@ spec:
               probeAnswer:
                 type: string
                 description: The probeRequest that the agent had seen before it made these findings.
+              lookAnswer:
+                type: string
+                description: The annotation volumectl.io/look that the agent had seen before it made these findings.
               wipe:
                 description: The agent's account of the latest wipe, until the disk is claimed again.
                 type: object
@@ -208,6 +237,11 @@ spec:
                   request:
                     type: string
                     description: A token that the manager must repeat in wipeApproval before this attempt starts.
+                  percent:
+                    type: integer
+                    format: int64
+                    description: How much of the disk this attempt has zeroed, while it is Wiping.
+                    default: 0
                 required:
                 - uid
                 - phase

@@ -9,6 +9,8 @@ from volumectl.controllers.local_disk.types import LocalDisk
 NAME, AGENT = "local-disk", "disk-agent"
 FINALIZER = "volumectl.io/local-disk"
 NODE_LABEL = "volumectl.io/node"
+# A new value of this annotation asks the agent for a fresh look, and comes back in status.lookAnswer.
+LOOK = "volumectl.io/look"
 # /run is emptied at boot, so no link outlives the kernel names that it was made for.
 LINK_ROOT = PurePosixPath("/run/volumectl/disks")
 

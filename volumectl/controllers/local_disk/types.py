@@ -17,6 +17,7 @@ __all__ = [
     "DiskStatus",
     "DiskType",
     "Holder",
+    "Imprint",
     "LocalDisk",
     "LocalDiskClaim",
     "Tenancy",
@@ -129,6 +130,17 @@ class WipeStatus(Model):
     """What it waits for, or how far it is."""
     request: str = ""
     """A token that the manager must repeat in wipeApproval before this attempt starts."""
+    percent: int = 0
+    """How much of the disk this attempt has zeroed, while it is Wiping."""
+
+
+class Imprint(Model):
+    """What tells a disk that is known only by its place from another that is put there."""
+
+    marks: list[str] = []
+    """The signatures on it, with their UUIDs. "data" stands for data with no signature."""
+    attachment: str = ""
+    """A mark that changes when the node boots or the disk is plugged in."""
 
 
 class DiskStatus(Model):
@@ -145,7 +157,9 @@ class DiskStatus(Model):
     capacity_bytes: int = 0
     """The size of the device."""
     type: DiskType | None = None
-    """The kind of device."""
+    """The kind of device. Unset if it does not tell, as with a USB stick."""
+    removable: bool = False
+    """True for a disk on USB, a memory card, and whatever else the kernel calls removable."""
     model: str = ""
     """The model that the device reports."""
     serial: str = ""
@@ -154,8 +168,14 @@ class DiskStatus(Model):
     """What the disk is known by across renames: its WWN, serial, bus path or backing file."""
     identity_problem: str = ""
     """Why the disk cannot be told from others. Such a disk is never offered, linked or wiped."""
+    imprint: Imprint | None = None
+    """Set if the identity names only a place. While the disk is held, another in its place is refused."""
     signatures: list[str] = []
     """The filesystems, partition tables and other signatures on it."""
+    contents: list[str] = []
+    """A line for each signature on the disk or its partitions, with its label and UUID."""
+    read_error: str = ""
+    """Why the latest read of the disk failed. It is then not blank, and its contents are the last known."""
     blank: bool = False
     """True if it has no signature, its first and last MiB are zeros, and nothing holds it."""
     usage: str = ""
@@ -164,6 +184,8 @@ class DiskStatus(Model):
     """What smartctl says. Unknown without smartctl, or for a device that has no SMART."""
     probe_answer: str = ""
     """The probeRequest that the agent had seen before it made these findings."""
+    look_answer: str = ""
+    """The annotation volumectl.io/look that the agent had seen before it made these findings."""
     wipe: WipeStatus | None = None
     """The agent's account of the latest wipe, until the disk is claimed again."""
 
