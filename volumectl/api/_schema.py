@@ -2,6 +2,7 @@
 
 import ast
 import enum
+import functools
 import inspect
 import itertools
 import textwrap
@@ -189,6 +190,7 @@ def _annotate(schema: Schema, note: object, declared: Schema) -> None:
         declare(extra)
 
 
+@functools.lru_cache(maxsize=512)  # Finding one class parses its whole module.
 def _field_docstrings(model: type) -> dict[str, str]:
     """The strings that follow fields in the class body, which Python itself throws away."""
     found = {}
