@@ -5,9 +5,9 @@ import pytest
 
 from tests.support.objects import config_map
 from tests.support.widgets import ConfigMap
-from volumectl import ApiError, Forbidden, Key, Manager, NotFound
+from volumectl import ApiError, CustomResource, Forbidden, Key, Manager, NotFound
 from volumectl.api.views import Node
-from volumectl.testing import eventually
+from volumectl.testing import _operator, eventually, install_operator
 
 
 @pytest.mark.looptime
@@ -84,3 +84,20 @@ async def test_a_failed_test_shows_the_last_failure_of_a_pass(
     assert raised.value.__notes__ == [
         f"the controller reconcile last failed on {kube_namespace}/a: OSError: the disk is full"
     ]
+
+
+async def test_installing_again_puts_back_a_crd_that_was_changed(control_plane, kube_client):
+    class Gadget(CustomResource, api_version="kit.example.com/v1"):
+        spec: dict[str, str] = {}
+
+    manager, key = Manager("gadgets"), Key("", "gadgets.kit.example.com")
+    manager.informer(Gadget)
+    await install_operator(control_plane, manager)
+    kind = await kube_client.discover("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+    installed = await kube_client.get(kind, key)
+    assert await _operator._is_installed(kube_client, Gadget.crd())
+
+    schema = "/spec/versions/0/schema/openAPIV3Schema"
+    await kube_client.patch(installed, [{"op": "remove", "path": f"{schema}/properties/spec"}])
+    await install_operator(control_plane, manager)
+    assert (await kube_client.get(kind, key))["spec"] == installed["spec"]

@@ -2,7 +2,7 @@
 
 from volumectl.client._errors import error_from, has_cause
 from volumectl.client._list_watch import Collection, ListWatch, Watch, pages
-from volumectl.client._request import REQUEST_TIMEOUT
+from volumectl.client._request import REQUEST_TIMEOUT, Request
 from volumectl.client._scope import Write, WriteScope, write_scope
 from volumectl.client._session import RequestCounts, Session
 
@@ -10,6 +10,7 @@ __all__ = [
     "REQUEST_TIMEOUT",
     "Collection",
     "ListWatch",
+    "Request",
     "RequestCounts",
     "Session",
     "Watch",

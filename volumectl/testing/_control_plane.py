@@ -19,6 +19,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 import aiohttp
 
 from . import _binaries, _servers
+from ._discovery import AGGREGATED, has_caught_up
 from ._errors import ControlPlaneError
 from ._servers import API_SERVER, CONTROLLER_MANAGER, ETCD
 from ._supervisor import Supervisor
@@ -26,14 +27,10 @@ from ._supervisor import Supervisor
 _START_TIMEOUT = 120  # a start takes seconds, but many times that on a busy machine
 _PROBE_TIMEOUT = 5
 _PROBE_INTERVAL = 0.05
+_LONGEST_PROBE_INTERVAL = 0.3  # each probe takes a TLS handshake from a server that is busy starting
 _PORT_ATTEMPTS = 5
 _DISCOVERY_TIMEOUT = 30
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-# What kubectl asks /apis for. Kubernetes 1.29 has only the beta.
-_AGGREGATED = ",".join(
-    f"application/json;g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
-    for version in ("v2", "v2beta1")
-)
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -306,7 +303,7 @@ class ControlPlane:
             raise ControlPlaneError(f"cannot run the control plane: {error}") from error
 
     async def _wait_for(self, name: str, ready: Callable[[], Awaitable[bool]]) -> None:
-        deadline = time.monotonic() + _START_TIMEOUT
+        deadline, pause = time.monotonic() + _START_TIMEOUT, _PROBE_INTERVAL
         while not await ready():
             for server, status in (await self._supervise(self._running().exited)).items():
                 if server in (name, ETCD):
@@ -314,7 +311,8 @@ class ControlPlane:
             if time.monotonic() > deadline:
                 cause = f"{self._last_probe}, and its log says: {self._cause(name)}"
                 raise ControlPlaneError(f"{name} was not ready in {_START_TIMEOUT} s: {cause}")
-            await asyncio.sleep(_PROBE_INTERVAL)
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.3, _LONGEST_PROBE_INTERVAL)
 
     def _cause(self, name: str) -> str:
         return _servers.cause_in_log(self._directory / f"{name}.log")
@@ -326,7 +324,7 @@ class ControlPlane:
             async with asyncio.timeout(_DISCOVERY_TIMEOUT):
                 while True:
                     crds = await self._items(_CRDS, "application/json")
-                    if not crds or _promised(crds) <= _discovered(await self._items("/apis", _AGGREGATED)):
+                    if not crds or has_caught_up(await self._items("/apis", AGGREGATED), crds):
                         return crds
                     await asyncio.sleep(_PROBE_INTERVAL)
         return []
@@ -359,27 +357,3 @@ class ControlPlane:
             self._last_probe = f"the last probe ended in {type(error).__name__}"
             return False
         return True
-
-
-def _promised(crds: list[dict[str, Any]]) -> set[tuple[str, str, str]]:
-    """The group, version and plural of what these CRDs serve, or are about to."""
-    return {
-        (crd["spec"]["group"], version["name"], crd["spec"]["names"]["plural"])
-        for crd in crds
-        if not crd["metadata"].get("deletionTimestamp")
-        and not any(
-            (each["type"], each["status"]) == ("NamesAccepted", "False")
-            for each in crd["status"].get("conditions") or ()
-        )
-        for version in crd["spec"]["versions"]
-        if version["served"]
-    }
-
-
-def _discovered(groups: list[dict[str, Any]]) -> set[tuple[str, str, str]]:
-    return {
-        (group["metadata"]["name"], version["version"], resource["resource"])
-        for group in groups
-        for version in group.get("versions", ())
-        for resource in version.get("resources", ())
-    }

@@ -8,13 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from volumectl import Client, Key, Manager, Unstructured
+from volumectl import Client, Key, Manager, NotFound, Unstructured
+from volumectl.client.internal import Request
 from volumectl.runtime.internal import ControllerStatistics
 from volumectl.testing._control_plane import ControlPlane
+from volumectl.testing._discovery import AGGREGATED, has_caught_up
 from volumectl.testing._eventually import eventually
 
 _Review = Unstructured.of("authorization.k8s.io/v1", "SubjectAccessReview")
-_TOKEN_LIFE = "720h"
+_Crd = Unstructured.of("apiextensions.k8s.io/v1", "CustomResourceDefinition", namespaced=False)
+_TOKEN_SECONDS = 30 * 24 * 3600
 
 
 async def install_operator(plane: ControlPlane, manager: Manager, *, server: str | None = None) -> Path:
@@ -32,18 +35,19 @@ async def install_operator(plane: ControlPlane, manager: Manager, *, server: str
             manifest["roleRef"]["name"] += f"-{suffix}"
     async with Client(kubeconfig=plane.kubeconfig, field_manager="volumectl-testing") as client:
         crds = manager.crds()
-        for manifest in [*crds, *rbac]:
+        # The server takes long over a CRD even if nothing changes, and most tests bring the same ones.
+        changed = [crd for crd in crds if not await _is_installed(client, crd)]
+        for manifest in [*changed, *rbac]:
             await client.apply(Unstructured.of(manifest["apiVersion"], manifest["kind"])(manifest))
         for spec in (crd["spec"] for crd in crds):
             api_version = f"{spec['group']}/{spec['versions'][0]['name']}"
             kind = await eventually(partial(client.discover, api_version, spec["names"]["kind"]))
             await eventually(partial(client.list, kind, labels="none,!none"), lambda found: found == [])
+        if crds:
+            await eventually(partial(_kubectl_would_find, client, crds))
         for role in (manifest for manifest in rbac if "rules" in manifest):
             await eventually(partial(_is_in_force, client, role, account))
-    token = await plane.kubectl(
-        "create", "token", account.name, "-n", account.namespace, "--duration", _TOKEN_LIFE
-    )
-    return plane.write_kubeconfig(server=server, token=token.strip())
+        return plane.write_kubeconfig(server=server, token=await _new_token(client, account))
 
 
 class RunManager:
@@ -83,6 +87,31 @@ def _missing_rights(manager: Manager) -> str:
         for controller in _controllers_of(manager)
         for right in controller.passes.missing_rights
     )
+
+
+async def _is_installed(client: Client, crd: dict[str, Any]) -> bool:
+    try:
+        live = await client.get(_Crd, Key("", crd["metadata"]["name"]))
+    except NotFound:
+        return False
+    wanted = crd["spec"]
+    names = {"listKind": f"{wanted['names']['kind']}List", **wanted["names"]}
+    defaulted = {"conversion": {"strategy": "None"}, **wanted, "names": names}
+    return live["spec"] == defaulted and all(
+        live["metadata"].get(field) == value for field, value in crd["metadata"].items()
+    )
+
+
+async def _kubectl_would_find(client: Client, crds: list[dict[str, Any]]) -> bool:
+    answer = await client.internal.send(Request(method="GET", path="/apis", accept=AGGREGATED))
+    return has_caught_up(json.loads(answer.body)["items"], crds)
+
+
+async def _new_token(client: Client, account: Key) -> str:
+    path = f"/api/v1/namespaces/{account.namespace}/serviceaccounts/{account.name}/token"
+    body = json.dumps({"spec": {"expirationSeconds": _TOKEN_SECONDS}}).encode()
+    answer = await client.internal.send(Request(method="POST", path=path, body=body))
+    return str(json.loads(answer.body)["status"]["token"])
 
 
 async def _is_in_force(client: Client, role: dict[str, Any], account: Key) -> bool:

@@ -62,9 +62,9 @@ def etcd_flags() -> list[str]:
         f"--initial-cluster=default={_ETCD_PEER_URL}",
         "--enable-grpc-gateway=false",
         "--unsafe-no-fsync",
-        # A lone member still waits out one election before it serves.
-        "--heartbeat-interval=20",
-        "--election-timeout=100",
+        # A lone member still waits out one election before it serves, and wakes for each heartbeat.
+        "--heartbeat-interval=100",
+        "--election-timeout=500",
     ]
 
 
