@@ -6,6 +6,9 @@ PACKAGES := '.[dev]'
 LOWEST = $(shell sed -nE '/^dev =/q; s/^ +([[:alnum:]_.-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg)
 LIBRARY_TESTS := tests/api tests/workqueue tests/client tests/informers tests/runtime
 
+# The tests start Python hundreds of times, and each would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run install test test-lowest lint manifests chaos bench
 
 run: $(INSTALLED)
@@ -21,12 +24,12 @@ test-on-%: $(INSTALLED)
 	python=$$($(BIN)/python -m tests.support.pythons $*) && \
 		$(MAKE) test PYTHON="$$python" VENV=.venv-$* ARGS="$(LIBRARY_TESTS)"
 
-# The library's tests, with each `name>=version` of setup.cfg held at just that version.
-# The linters are left out, as they need later ones.
+# The library's tests on the newest Python, with each `name>=version` of setup.cfg held at just that version.
+# The linters are left out, as they need later ones. Most modules are never imported, so pip compiles none.
 test-lowest: $(INSTALLED)
-	python=$$($(BIN)/python -m tests.support.pythons 3.12) && \
+	python=$$($(BIN)/python -m tests.support.pythons 3.13) && \
 		$(MAKE) test PYTHON="$$python" VENV=.venv-lowest ARGS="$(LIBRARY_TESTS)" \
-		PACKAGES="'.[testing]' hypothesis pytest-timeout pytest-xdist $(LOWEST)"
+		PACKAGES="'.[testing]' --no-compile hypothesis pytest-timeout pytest-xdist $(LOWEST)"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -35,6 +36,11 @@ def pytest_collection_modifyitems(config, items):
         item.add_marker(pytest.mark.xdist_group(group))
     # The longest go first, so that no process is left with one of them at the end.
     items.sort(key=lambda item: {"node": 0, "faults": 1}.get(item.path.parent.name, 2))
+
+
+def pytest_collection_finish():
+    # All that was imported stays to the end, so the garbage collector need not walk it again and again.
+    gc.freeze()
 
 
 @pytest.fixture
