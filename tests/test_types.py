@@ -37,6 +37,9 @@ assert_type(caches.lister.list(), list[Cache])
 assert_type(caches.lister.by_index("size", "1"), list[Cache])
 assert_type(pods.lister.get(key), V1Pod | None)
 caches.add_index("size", lambda cache: [str(assert_type(cache, Cache).spec.size)])
+by_size = caches.index(lambda cache: [cache.spec.size or None])
+assert_type(by_size.get(1), list[Cache])
+by_size.keys("1")  # type: ignore[arg-type]
 Watch(caches, lambda cache: [assert_type(cache, Cache).key])
 caches.add_event_handler(
     on_add=lambda event: print(assert_type(event, AddEvent[Cache])),

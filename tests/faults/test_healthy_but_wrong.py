@@ -10,7 +10,15 @@ from tests.faults.harness import Deployment, Service, new_site, running_operator
 from tests.support.managers import metric
 from tests.support.objects import config_map
 from tests.support.widgets import ConfigMap
-from volumectl import Client, LeadershipLost, Manager, RequestTimeout, ServerError, Unstructured
+from volumectl import (
+    Client,
+    LeadershipLost,
+    Manager,
+    RequestTimeout,
+    ServerError,
+    Unstructured,
+    owner_reference,
+)
 from volumectl.client.internal import Collection
 from volumectl.testing import ControlPlane, eventually
 
@@ -37,7 +45,9 @@ async def test_a_webhook_that_stamps_each_write_slows_its_key(control_plane, run
         async def reconcile(key):
             passes.append(asyncio.get_running_loop().time())
             metadata, spec = {"namespace": key.namespace, "name": key.name}, {"ports": [{"port": 80}]}
-            await manager.client.apply(Service(metadata=metadata, spec=spec), owner=parents.lister.get(key))
+            # With `owner=`, it would see that there is nothing to send.
+            metadata["ownerReferences"] = [owner_reference(parents.lister.get(key))]
+            await manager.client.apply(Service(metadata=metadata, spec=spec))
 
         async with run_manager(manager):
             await site.admin.create(config_map(*key, {"parent": "yes"}))

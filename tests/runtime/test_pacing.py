@@ -228,3 +228,21 @@ async def test_no_task_of_the_library_ends_unseen(offline_manager, source, task,
         for problems in (manager.problems(), manager.internal.lifecycle.health_problems()):
             assert any(each.endswith(f"ended with {error.__name__}") for each in problems), problems
     assert "ERROR" in caplog.text
+
+
+@pytest.mark.parametrize("interval", [5, lambda key: 5 if key == A else 0])
+async def test_a_key_rests_between_its_passes_and_misses_no_change(declare, source, interval):
+    seen = []
+
+    async def step(obj):
+        seen.append((obj.key.name, obj.data))
+
+    manager, passes = declare(step, min_interval=interval)
+    async with manager:
+        for number in range(70):
+            await asyncio.sleep(0.1)
+            source.put(config_map(*A, n=str(number)))
+        source.put(config_map("ns", "b"))
+        await asyncio.sleep(60)
+    assert [each - passes[0] for each in passes] == pytest.approx([0, 5, 7, 10], abs=0.11)
+    assert seen[2:] == [("b", {}), ("a", {"n": "69"})]

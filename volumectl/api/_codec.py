@@ -34,6 +34,7 @@ _TOO_DEEP = "is nested too deeply"
 _NOT_FOR_YAML = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbb\xbf|\xef\xbf[\xbe\xbf]")
 
 encode = msgspec.json.Encoder().encode
+encode_sorted = msgspec.json.Encoder(order="sorted").encode
 decode = msgspec.json.Decoder().decode
 _split = cutting_if_too_deep(msgspec.json.Decoder(Undecoded).decode)
 
@@ -172,3 +173,37 @@ def whole(item: Undecoded, resource: Resource, *, managed_fields: bool) -> bytes
 
 def metadata_parts(item: Undecoded) -> Undecoded:
     return _split(item["metadata"])
+
+
+class Writer(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    """An entry of `managedFields`."""
+
+    manager: str = ""
+    operation: str = ""
+    subresource: str = ""
+    fields_v1: Raw = Raw(b"{}")
+
+
+class _Written(msgspec.Struct, rename="camel"):
+    managed_fields: list[Writer] | None = None
+
+
+class _WrittenObject(msgspec.Struct):
+    metadata: _Written | None = None
+
+
+_decode_written = msgspec.json.Decoder(_Written).decode
+_decode_written_object = msgspec.json.Decoder(_WrittenObject).decode
+
+
+def writers_of(source: bytes | Undecoded) -> list[Writer]:
+    """Who wrote which fields of an object, or nobody if its server keeps no such record."""
+    try:
+        metadata = (
+            _decode_written_object(source).metadata
+            if isinstance(source, bytes)
+            else _decode_written(source["metadata"])
+        )
+    except (ValueError, RecursionError):
+        return []
+    return (metadata and metadata.managed_fields) or []

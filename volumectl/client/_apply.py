@@ -1,48 +1,67 @@
 """Server-side apply, and the steps that it needs to do as it says."""
 
 import contextlib
+import logging
 
-from volumectl.api import Key, NotOwned, is_controlled_by
-from volumectl.api.internal import MetadataOnly, resource_of
+from volumectl.api.internal import codec
 from volumectl.client import _requests as requests
-from volumectl.client._bodies import Body, guarded, preconditions, step
+from volumectl.client._bodies import Body, guarded, step, unchanged_since
 from volumectl.client._errors import Conflict, Invalid, NotFound
-from volumectl.client._exchanges import decode, fetch, read_again
-from volumectl.client._managed_fields import emptying_steps, handed_to_apply
+from volumectl.client._exchanges import decode, fetch, has_changed, read_again
+from volumectl.client._managed_fields import emptying_steps, handed_to_apply, taking_over
 from volumectl.client._request import Target
 from volumectl.client._retry import retry_on_conflict
 from volumectl.client._session import Session
 
+logger = logging.getLogger("volumectl.client")
 
-async def apply_object(
-    session: Session, target: Target, body: Body, owner: object | None, force: bool
-) -> bytes:
-    async def apply_if_owned() -> bytes:
-        try:
-            live = await fetch(session, requests.get(target), MetadataOnly, target.key)
-        except NotFound:
-            # No object has this version, so the apply creates, or conflicts with a newcomer.
-            guards = {"resourceVersion": "1"}
-        else:
-            if not is_controlled_by(live, owner):
-                whose = f"{resource_of(type(owner)).kind} {Key.of(owner)}"
-                raise NotOwned(f"the {target} exists, and does not belong to the {whose}")
-            guards = preconditions(live.metadata, if_unchanged=True)
-        return await send_apply(session, target, {**body, "metadata": guards | body["metadata"]}, "", force)
 
-    answer = await (
-        send_apply(session, target, body, "", force) if owner is None else retry_on_conflict(apply_if_owned)
-    )
-    applied = decode(dict, answer, target.key)
-    if record := handed_to_apply(applied, session.field_manager):
-        steps = guarded([step("add", ("metadata", "managedFields"), record)], _version_of(applied))
-        # The apply itself has landed, and the next one tries this again.
-        with contextlib.suppress(Conflict, NotFound):
-            return (await session.send(requests.patch(target, steps))).body
+async def apply_object(session: Session, target: Target, body: Body, force: bool) -> bytes:
+    answer, manager = await send_apply(session, target, body, "", force), session.writer[0]
+    if any((each.manager, each.operation) == (manager, "Update") for each in codec.writers_of(answer)):
+        applied = decode(dict, answer, target.key)
+        if record := handed_to_apply(applied, manager):
+            # The apply itself has landed, and the next one tries this again.
+            with contextlib.suppress(Conflict, NotFound):
+                return await set_record(session, target, applied, record)
     return answer
 
 
+async def set_record(session: Session, target: Target, content: Body, record: list[Body]) -> bytes:
+    """Change who owns which fields of that version of an object."""
+    steps = guarded([step("add", ("metadata", "managedFields"), record)], unchanged_since(content))
+    return (await session.send(requests.patch(target, steps))).body
+
+
 async def send_apply(session: Session, target: Target, body: Body, subresource: str, force: bool) -> bytes:
+    answer = await _send(session, target, body, subresource, force)
+    if not _has_former_writer(session, target, answer, subresource):
+        return answer
+    # What the writer applied under its former name goes only once that is its own.
+    applied = decode(dict, answer, target.key)
+    record = taking_over(applied, session.writer, subresource, lambda _: {})
+    moved = decode(dict, await set_record(session, target, applied, record), target.key)
+    return await _send(session, target, _for_version(body, moved), subresource, force)
+
+
+def _has_former_writer(session: Session, target: Target, answer: bytes, subresource: str) -> bool:
+    if (scope := session.scope) is None:
+        return False
+    writers = codec.writers_of(answer)
+    names = {each.manager for each in writers if (each.operation, each.subresource) == ("Apply", subresource)}
+    for name in names - scope.siblings - scope.warned_of - {*session.writer}:
+        program, _, controller = name.partition("/")
+        if controller and scope.field_manager.startswith(f"{program}/"):
+            scope.warned_of.add(name)
+            logger.warning(
+                "fields of the %s are those of a controller named %s, and no apply will remove them. "
+                "If this is that controller, renamed, declare it with formerly=[%r]",
+                *(target, controller, controller),
+            )
+    return not names.isdisjoint(scope.formerly)
+
+
+async def _send(session: Session, target: Target, body: Body, subresource: str, force: bool) -> bytes:
     try:
         return (await session.send(requests.apply(target, body, subresource, force=force))).body
     except Invalid as error:
@@ -54,19 +73,19 @@ async def send_apply(session: Session, target: Target, body: Body, subresource: 
 
     async def empty() -> Body:
         live = await read_again(session, target, body["metadata"].get("uid", ""))
-        if not (steps := emptying_steps(body, live, nulls, session.field_manager, subresource)):
+        if not (steps := emptying_steps(body, live, nulls, session.writer, subresource)):
             raise refusal
         if body["metadata"].get("resourceVersion") not in (None, live["metadata"]["resourceVersion"]):
-            raise Conflict(f"the {target} has changed", code=409, reason="Conflict")
-        return await fetch(
-            session, requests.patch(target, guarded(steps, _version_of(live)), subresource), dict, target.key
-        )
+            raise has_changed(target)
+        request = requests.patch(target, guarded(steps, unchanged_since(live)), subresource)
+        return await fetch(session, request, dict, target.key)
 
-    emptied = await retry_on_conflict(empty)
-    if "resourceVersion" in body["metadata"]:
-        body = {**body, "metadata": body["metadata"] | _version_of(emptied)}
+    body = _for_version(body, await retry_on_conflict(empty))
     return (await session.send(requests.apply(target, body, subresource, force=force))).body
 
 
-def _version_of(content: Body) -> dict[str, str]:
-    return {"resourceVersion": content["metadata"]["resourceVersion"]}
+def _for_version(body: Body, content: Body) -> Body:
+    """A precondition on the version moves on with the writes that are steps of this apply."""
+    if "resourceVersion" not in body["metadata"]:
+        return body
+    return {**body, "metadata": body["metadata"] | unchanged_since(content)}

@@ -41,6 +41,8 @@ def destination(
 def object_body(obj: object, owner: object | None, *, applies: bool) -> Body:
     """All that is set in `obj`, with its apiVersion and kind, and `owner` as its controller."""
     resource = resource_of(type(obj))
+    if applies and metadata_of(obj).creation_timestamp:
+        raise ValueError(f"{Key.of(obj)} was read from the server: apply a new object, or update() this one")
     if (document := document_of(obj)) and document.partial:
         raise ValueError(f"{Key.of(obj)} comes from a cache that lacks some of its fields: get() it first")
     body = plain(obj, destination(type(obj), applies=applies))
@@ -94,6 +96,11 @@ def preconditions(metadata: ObjectMeta, if_unchanged: bool) -> dict[str, str]:
         raise ValueError(f"if_unchanged needs an object that was read, and {metadata.name!r} was not")
     wanted = {"uid": metadata.uid, "resourceVersion": metadata.resource_version if if_unchanged else ""}
     return {name: value for name, value in wanted.items() if value}
+
+
+def unchanged_since(content: Body) -> dict[str, str]:
+    """The preconditions that tie a write to this very version."""
+    return {name: value for name, value in content["metadata"].items() if name in ("uid", "resourceVersion")}
 
 
 def guarded(patch: Any, guards: Mapping[str, str]) -> Any:

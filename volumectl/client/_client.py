@@ -4,17 +4,20 @@ import builtins
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Any, Literal, Self, TypeVar
 
 import tenacity
 
 from volumectl._util.retry import retry
-from volumectl.api import DecodeError, Key, Model, Object, Unstructured
+from volumectl.api import DecodeError, Key, Model, Object, Unstructured, with_condition
 from volumectl.api.internal import Fields, Labels, codec, metadata_of
 from volumectl.client import _requests as requests
 from volumectl.client import _status, _update
 from volumectl.client._apply import apply_object
-from volumectl.client._bodies import guarded, key_in, object_body, patch_body, preconditions
+from volumectl.client._bodies import Body, guarded, key_in, object_body, patch_body, preconditions
+from volumectl.client._child import Child, is_controlled
+from volumectl.client._condition import condition_steps
 from volumectl.client._discovery import Discovery
 from volumectl.client._errors import Gone, NotFound
 from volumectl.client._exchanges import decode, fetch
@@ -103,17 +106,18 @@ class Client:
         """Server-side apply: make the fields set in `obj` so, and drop those that we applied last time only.
 
         It creates a missing object, unless `obj` has a UID. A resourceVersion in `obj` is a precondition.
-        With `owner`, it raises `NotOwned` if the object exists and `owner` is not its controller.
+        With `owner`, it raises `NotOwned` if the object exists and `owner` is not its controller, and sends
+        nothing if the controller's cache of that kind shows that nothing would change.
         Without `force`, it raises `Conflict` sooner than change a field that another writer has set.
         An object that was read is refused: to apply it would claim every field of every other writer.
         """
-        if metadata_of(obj).creation_timestamp:
-            raise ValueError(
-                f"{Key.of(obj)} was read from the server: apply a new object, or update() this one"
-            )
         body = object_body(obj, owner, applies=True)
         target = Target(type(obj), key_in(body))
-        return decode(type(obj), await apply_object(self.internal, target, body, owner, force), target.key)
+        if owner is None:
+            return decode(type(obj), await apply_object(self.internal, target, body, force), target.key)
+        is_owners = partial(is_controlled, owner_uid=metadata_of(owner).uid)
+        child = Child(self.internal, type(obj), body, owner, is_owners, force)
+        return decode(type(obj), await child.apply(), target.key)
 
     async def update(self, obj: T, change: Callable[[T], object]) -> T:
         """Call `change`, which may be async, on a copy of `obj` as it was read, and send what it changed.
@@ -131,6 +135,24 @@ class Client:
         if isinstance(status, Object | Sequence):
             raise TypeError(f"apply_status takes an object and its new status, not a {type(status).__name__}")
         return await _status.apply_status(self.internal, obj, status, if_unchanged)
+
+    async def set_condition(
+        self, obj: T, type: str, status: bool | str | None, *, reason: str, message: str = ""
+    ) -> T:
+        """Set one condition in the status of `obj`, and touch no other. A `status` of None is Unknown.
+
+        It records the generation of `obj` as observed, and moves the transition time only when the status
+        changes. If the condition is so already, it sends nothing.
+        """
+        generation = metadata_of(obj).generation
+        [wanted] = with_condition(
+            (), type, status, reason=reason, message=message, observed_generation=generation
+        )
+
+        async def steps_for(stored: Body) -> builtins.list[Body]:
+            return condition_steps(obj.__class__, stored, wanted)
+
+        return await _update.rewrite(self.internal, obj, steps_for)
 
     async def patch(self, obj: T, patch: Patch, *, strategic: bool = False, if_unchanged: bool = False) -> T:
         """Change part of `obj`. A mapping is a merge patch, in JSON names, and a list is a JSON Patch.

@@ -53,10 +53,6 @@ class ApiError(Error):
 
     @property
     def is_refusal(self) -> bool:
-        """Whether the request itself was turned down: by validation, RBAC, a quota or admission.
-
-        That includes a webhook that is down. It leaves out lost races, credentials, load and faults.
-        """
         if self.code >= 500:
             return self.reason == "InternalError"
         return self.code >= 400 and self.code not in (401, 404, 408, 409, 410, 429)

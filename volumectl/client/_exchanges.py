@@ -32,5 +32,9 @@ async def read_again(session: Session, target: Target, uid: str) -> dict[str, An
     return live
 
 
+def has_changed(target: Target) -> Conflict:
+    return Conflict(f"the {target} has changed", code=409, reason="Conflict")
+
+
 class Replaced(Conflict):
     """No other try can succeed."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 from volumectl.api import Key
 from volumectl.api.internal import Resource
+from volumectl.client._request import Target
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +20,23 @@ class Write:
     deleted_uid: str | None = None
 
 
+class Sighting(NamedTuple):
+    """An object as it was last seen: in bytes, and as plain values that include its `managedFields`."""
+
+    data: bytes
+    content: dict[str, Any]
+
+
+class Recall(Protocol):
+    """What a pass knows with no request."""
+
+    def has_written(self, target: Target) -> bool:
+        """If so, what the pass read before, and what the caches have, may be out of date."""
+
+    def child(self, target: Target, owner: object) -> Sighting | None:
+        """None if there is no such object. Raises `LookupError` if no cache can tell."""
+
+
 @dataclass(frozen=True, slots=True)
 class WriteScope:
     # Raises to hold a write back, whichever client makes it.
@@ -26,6 +45,12 @@ class WriteScope:
     session: object
     field_manager: str
     observe: Callable[[Write], None] | None = None
+    recall: Recall | None = None
+    # The names that this writer had before, whose fields are now its own.
+    formerly: tuple[str, ...] = ()
+    # The field managers of the program's other controllers, past and present.
+    siblings: frozenset[str] = frozenset()
+    warned_of: set[str] = field(default_factory=set)
 
 
 write_scope: ContextVar[WriteScope | None] = ContextVar("write scope", default=None)

@@ -7,18 +7,22 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 
+from cachetools import LRUCache
+
 from volumectl._util.threads import in_thread
 from volumectl.client import _middleware as middleware
 from volumectl.client._config import Config, load_config
 from volumectl.client._credentials import Credentials, read_stored
 from volumectl.client._list_watch import Collection, HttpListWatch, ListWatch
 from volumectl.client._request import Request, Response, Send
-from volumectl.client._scope import write_scope
+from volumectl.client._scope import WriteScope, write_scope
 from volumectl.client._transport import Transport
 from volumectl.workqueue import RateLimiter
 
 # By status code, method and host.
 RequestCounts = Counter[tuple[str, str, str]]
+
+_MOST_REWRITTEN = 50_000
 
 
 class Session:
@@ -26,6 +30,8 @@ class Session:
         self.timeout = timeout
         self._field_manager, self._limiter = field_manager, limiter
         self._counts: RequestCounts = Counter()
+        # By UID, for children that the server stored otherwise than asked: the digest, and their version.
+        self.rewritten: LRUCache[str, tuple[str, str]] = LRUCache(_MOST_REWRITTEN)
         self._open: tuple[Config, Send] | None = None
 
     @asynccontextmanager
@@ -71,10 +77,14 @@ class Session:
         return self._opened()[0]
 
     @property
-    def field_manager(self) -> str:
-        """The name under which the running task writes."""
-        scope = write_scope.get()
-        return scope.field_manager if scope and scope.session is self else self._field_manager
+    def scope(self) -> WriteScope | None:
+        """That of the running task, if it concerns this session."""
+        return scope if (scope := write_scope.get()) and scope.session is self else None
+
+    @property
+    def writer(self) -> tuple[str, ...]:
+        """The field manager under which the running task writes, and then its former ones."""
+        return (scope.field_manager, *scope.formerly) if (scope := self.scope) else (self._field_manager,)
 
     async def send(self, request: Request) -> Response:
         return await self._opened()[1](request)

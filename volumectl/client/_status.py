@@ -11,7 +11,7 @@ from volumectl.api import Object
 from volumectl.api.internal import ABSENT, codec, document_of, metadata_of, part_at, plain, value_at, was_read
 from volumectl.client import _requests as requests
 from volumectl.client._apply import send_apply
-from volumectl.client._bodies import Body, destination, guarded, patch_body, preconditions
+from volumectl.client._bodies import Body, destination, guarded, patch_body, preconditions, unchanged_since
 from volumectl.client._errors import Conflict
 from volumectl.client._exchanges import decode, read_again
 from volumectl.client._managed_fields import own_status
@@ -46,11 +46,7 @@ async def apply_status(session: Session, obj: T, status: object, if_unchanged: b
     names = {"name": target.key.name} | ({"namespace": target.key.namespace} if resource.namespaced else {})
 
     async def write(guards: Mapping[str, str], live: Body | None) -> bytes:
-        own = (
-            own_status(sent, held, live, session.field_manager, read_items)
-            if live and read_items != {}
-            else sent
-        )
+        own = own_status(sent, held, live, session.writer, read_items) if live and read_items != {} else sent
         body = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": names, "status": own}
         return await send_apply(session, target, guarded(body, guards), "status", force=True)
 
@@ -64,8 +60,7 @@ async def _write(session: Session, obj: T, write: _Write, if_unchanged: bool, *,
 
     async def read_and_write() -> bytes:
         live = await read_again(session, target, known.uid)
-        now = {name: live["metadata"][name] for name in ("uid", "resourceVersion")}
-        return await write(guards if if_unchanged else now, live)
+        return await write(guards if if_unchanged else unchanged_since(live), live)
 
     if not read_first and (known.resource_version or not known.uid):
         try:

@@ -2,17 +2,18 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 import tenacity
 
 from volumectl._util.retry import retry
+from volumectl.api import Key
 from volumectl.api.internal import codec, document_of, metadata_of, plain
 from volumectl.client import _requests as requests
-from volumectl.client._bodies import Body, destination, guarded, key_in, steps_between
+from volumectl.client._bodies import Body, destination, guarded, key_in, steps_between, unchanged_since
 from volumectl.client._errors import Conflict, Invalid, NotFound
-from volumectl.client._exchanges import Replaced, decode, read_again
+from volumectl.client._exchanges import Replaced, decode, has_changed, read_again
 from volumectl.client._request import Target
 from volumectl.client._session import Session
 
@@ -25,6 +26,14 @@ _BACKOFF = tenacity.wait_random_exponential(multiplier=0.01, max=1)
 
 
 async def update(session: Session, obj: T, change: Callable[[T], object]) -> T:
+    def steps_for(stored: Body) -> Awaitable[list[Body]]:
+        return _steps_of(change, decode(type(obj), codec.encode(stored), Key.of(obj)), stored)
+
+    return await rewrite(session, obj, steps_for)
+
+
+async def rewrite(session: Session, obj: T, steps_for: Callable[[Body], Awaitable[list[Body]]]) -> T:
+    """Send the steps for the object as it was read. If it has moved on, read it and start over."""
     target, uid, document = Target.of(obj), metadata_of(obj).uid, document_of(obj)
     known = document.content if document and not document.partial else {}
     if not (known.get("metadata", {}).get("resourceVersion") and key_in(known) == target.key):
@@ -33,10 +42,14 @@ async def update(session: Session, obj: T, change: Callable[[T], object]) -> T:
     async def attempt() -> T:
         nonlocal known, uid
         stored, known = known or await read_again(session, target, uid), None
-        uid, data = stored["metadata"].get("uid", ""), codec.encode(stored)
-        if steps := await _steps_of(change, decode(type(obj), data, target.key), stored):
+        uid = stored["metadata"].get("uid", "")
+        if steps := await steps_for(stored):
             return decode(type(obj), await _send(session, target, stored, steps), target.key)
-        return obj if document and stored is document.content else decode(type(obj), data, target.key)
+        if not (document and stored is document.content):
+            return decode(type(obj), codec.encode(stored), target.key)
+        # An earlier write of this pass may have changed just what seems to be so already.
+        scope = session.scope
+        return await attempt() if scope and scope.recall and scope.recall.has_written(target) else obj
 
     def is_worth_a_try(error: BaseException) -> bool:
         return isinstance(error, Conflict) and not isinstance(error, Replaced)
@@ -67,7 +80,7 @@ async def _send(session: Session, target: Target, stored: Body, steps: list[Body
         raise ValueError(
             "the server takes the status apart from the rest: change each in an update() of its own"
         )
-    guards = {name: value for name, value in stored["metadata"].items() if name in ("uid", "resourceVersion")}
+    guards = unchanged_since(stored)
     try:
         if any(in_status):
             try:
@@ -80,4 +93,4 @@ async def _send(session: Session, target: Target, stored: Body, steps: list[Body
         live = await read_again(session, target, guards.get("uid", ""))
         if live["metadata"].get("resourceVersion") == guards.get("resourceVersion"):
             raise
-        raise Conflict(f"the {target} has changed", code=409, reason="Conflict") from None
+        raise has_changed(target) from None

@@ -1,23 +1,34 @@
 """What this package offers the layers above it, beyond its public names. It is no promise to users."""
 
+from volumectl.client._bodies import Body, object_body
+from volumectl.client._child import Child, annotated, is_controlled
 from volumectl.client._errors import error_from, has_cause
+from volumectl.client._exchanges import decode
 from volumectl.client._list_watch import Collection, ListWatch, Watch, pages
-from volumectl.client._request import REQUEST_TIMEOUT, Request
-from volumectl.client._scope import Write, WriteScope, write_scope
+from volumectl.client._request import REQUEST_TIMEOUT, Request, Target
+from volumectl.client._scope import Sighting, Write, WriteScope, write_scope
 from volumectl.client._session import RequestCounts, Session
 
 __all__ = [
     "REQUEST_TIMEOUT",
+    "Body",
+    "Child",
     "Collection",
     "ListWatch",
     "Request",
     "RequestCounts",
     "Session",
+    "Sighting",
+    "Target",
     "Watch",
     "Write",
     "WriteScope",
+    "annotated",
+    "decode",
     "error_from",
     "has_cause",
+    "is_controlled",
+    "object_body",
     "pages",
     "write_scope",
 ]

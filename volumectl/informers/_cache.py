@@ -90,9 +90,13 @@ class Cache:
         reflector = self._reflector_of(key)
         return (await reflector.look_up(key))[0] if reflector else None
 
+    def covers(self, key: Key) -> bool:
+        """Whether it watches that namespace."""
+        return self._reflector_of(key) is not None
+
     def selects(self, key: Key, document: dict[str, Any]) -> bool:
         return (
-            self._reflector_of(key) is not None
+            self.covers(key)
             and self.collection.labels.matches(document["metadata"].get("labels"))
             and self.collection.fields.matches(document)
         )

@@ -32,6 +32,8 @@ class Entry(msgspec.Struct, gc=False):
     packed: bytes
     # Why it cannot be read, if so. Only the metadata is kept then.
     problem: str | None = None
+    # Who wrote which fields, bar the status. It is kept only for children.
+    writers: bytes = b""
 
     def is_version(self, header: codec.Header) -> bool:
         return self.resource_version == header.resource_version != "" and self.uid == header.uid
@@ -42,14 +44,15 @@ class Packer:
 
     def __init__(self, resource: Resource, transform: Transform | None) -> None:
         self._resource, self._transform = resource, transform
-        self._compress: Callable[[bytes], bytes] = self._compress_first
-        # Two threads in one decompressor crash the interpreter.
-        self._of_thread = threading.local()
-        # Indexes and handlers read an object right after it is packed, so the newest is kept unpacked too.
-        self._newest = (b"", b"")
+        self._objects = _Compressor()
+        self._writers: _Compressor | None = None
+        self.unpack = self._objects.unpack
+
+    def keep_writers(self) -> None:
+        self._writers = self._writers or _Compressor()
 
     def pack(self, item: codec.Undecoded, header: codec.Header) -> Entry:
-        problem = None
+        problem, writers = None, b""
         try:
             data = codec.whole(item, self._resource, managed_fields=False)
             if self._transform:
@@ -58,11 +61,32 @@ class Packer:
             metadata = codec.metadata_parts(item)
             kept = {name: metadata[name] for name in (*_GUARDS, "labels") if name in metadata}
             data, problem = codec.encode({"metadata": kept}), str(error)
+        if self._writers and not problem:
+            record = [each for each in codec.writers_of(item) if each.subresource != "status"]
+            writers = self._writers.pack(codec.encode(record))
+        key, packed = Key(header.namespace, header.name), self._objects.pack(data)
+        return Entry(key, header.uid, header.resource_version, header.labels, packed, problem, writers)
+
+    def content(self, packed: bytes) -> Any:
+        return codec.decode(self.unpack(packed))
+
+    def writers(self, entry: Entry) -> list[dict[str, Any]]:
+        return codec.decode(self._writers.unpack(entry.writers)) if self._writers and entry.writers else []
+
+
+class _Compressor:
+    def __init__(self) -> None:
+        self._compress: Callable[[bytes], bytes] = self._compress_first
+        # Two threads in one decompressor crash the interpreter.
+        self._of_thread = threading.local()
+        # Indexes and handlers read an object right after it is packed, so the newest is kept unpacked too.
+        self._newest = (b"", b"")
+
+    def pack(self, data: bytes) -> bytes:
         # zstandard's result keeps its worst-case allocation, so store a copy of the right size.
         packed = bytes(memoryview(self._compress(data)))
         self._newest = packed, data
-        key = Key(header.namespace, header.name)
-        return Entry(key, header.uid, header.resource_version, header.labels, packed, problem)
+        return packed
 
     def unpack(self, packed: bytes) -> bytes:
         newest, data = self._newest
@@ -73,9 +97,6 @@ class Packer:
                 dict_data=self._sample
             ).decompress
         return decompress(packed)
-
-    def content(self, packed: bytes) -> Any:
-        return codec.decode(self.unpack(packed))
 
     def _compress_first(self, data: bytes) -> bytes:
         self._sample = zstandard.ZstdCompressionDict(data[:_DICTIONARY_BYTES], zstandard.DICT_TYPE_RAWCONTENT)

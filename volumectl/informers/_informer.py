@@ -1,15 +1,16 @@
 """The typed face of a shared cache."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
 from volumectl.informers._events import AddEvent, DeleteEvent, UpdateEvent
-from volumectl.informers._lister import Lister
+from volumectl.informers._lister import Index, Lister
 from volumectl.informers._reader import Reader
 from volumectl.informers._registration import Handler, Registration
-from volumectl.informers._view import IndexFunction
+from volumectl.informers._view import IndexValue
 
 T = TypeVar("T")
+V = TypeVar("V", bound=Hashable)
 
 
 class Informer(Generic[T]):
@@ -33,11 +34,16 @@ class Informer(Generic[T]):
         """Whether a whole list has arrived."""
         return self.internal.cache.synced.is_set()
 
-    def add_index(self, name: str, function: IndexFunction[T]) -> None:
-        """Index each object under the strings or keys that `function` gives, None left out.
+    def index(self, function: Callable[[T], Iterable[V | None]]) -> Index[T, V]:
+        """Index each object under the values that `function` gives, None left out.
 
-        What is cached already is indexed at once. Read it with `lister.by_index`.
+        What is cached already is indexed at once. Callers that pass the same function share one index.
         """
+        self.internal.view.add_index(function, function)
+        return Index(self.internal.view, function)
+
+    def add_index(self, name: str, function: Callable[[T], Iterable[IndexValue | None]]) -> None:
+        """As `index`, but by name, as in client-go. Read it with `lister.by_index`."""
         self.internal.view.add_index(name, function)
 
     def add_event_handler(

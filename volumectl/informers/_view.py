@@ -1,7 +1,7 @@
 """A cache read as one type, with that type's indexes."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -15,17 +15,17 @@ logger = logging.getLogger("volumectl.informers")
 T = TypeVar("T")
 R = TypeVar("R")
 IndexValue = str | Key
-IndexFunction = Callable[[T], Iterable[IndexValue | None]]
+IndexFunction = Callable[[T], Iterable[Hashable]]
 
 _decode_metadata = codec.decoder_for(MetadataOnly)
 
 
-class Index(Generic[T]):
-    def __init__(self, name: str, function: IndexFunction[T]) -> None:
+class IndexTable(Generic[T]):
+    def __init__(self, name: Hashable, function: IndexFunction[T]) -> None:
         self.name, self.function = name, function
         # Dicts for sets: they are smaller, and keep their order.
-        self.keys: dict[IndexValue, dict[Key, None]] = {}
-        self._values: dict[Key, tuple[IndexValue, ...]] = {}
+        self.keys: dict[Hashable, dict[Key, None]] = {}
+        self._values: dict[Key, tuple[Hashable, ...]] = {}
 
     def update(self, key: Key, obj: T | None) -> None:
         old, new = self._values.get(key, ()), () if obj is None else self._values_of(key, obj)
@@ -43,21 +43,23 @@ class Index(Generic[T]):
         else:
             del self._values[key]
 
-    def _values_of(self, key: Key, obj: T) -> tuple[IndexValue, ...]:
+    def _values_of(self, key: Key, obj: T) -> tuple[Hashable, ...]:
         try:
             values = self.function(obj)
             if isinstance(values, IndexValue):
                 raise TypeError("an index function returns a list of values, not one value")
             return tuple({value: None for value in values if value is not None})
         except Exception:
-            logger.exception("the index %s failed on %s, and leaves it out", self.name, key)
+            logger.exception(
+                "the index %s failed on %s, and leaves it out", getattr(self.name, "__name__", self.name), key
+            )
             return ()
 
 
 class View(Generic[T]):
     def __init__(self, cache: Cache, kind: type[T]) -> None:
         self.cache, self.kind = cache, kind
-        self.indexes: dict[str, Index[T]] = {}
+        self.indexes: dict[Hashable, IndexTable[T]] = {}
         # The objects known not to fit, so that each is logged once for each version.
         self.misfits: dict[Key, str] = {}
         self._decode = codec.decoder_for(kind)
@@ -90,12 +92,12 @@ class View(Generic[T]):
     def metadata(self, entry: Entry) -> ObjectMeta:
         return self._read(_decode_metadata, entry).metadata
 
-    def add_index(self, name: str, function: IndexFunction[T]) -> None:
+    def add_index(self, name: Hashable, function: IndexFunction[T]) -> None:
         if name in self.indexes:
             if self.indexes[name].function == function:
                 return
             raise ValueError(f"{self.cache.name} has another index named {name!r} already")
-        index = self.indexes[name] = Index(name, function)
+        index = self.indexes[name] = IndexTable(name, function)
         for entry in self.cache.store.entries():
             index.update(entry.key, self.decode_or_none(entry))
 

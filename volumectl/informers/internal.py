@@ -3,5 +3,6 @@
 from volumectl.informers._cache import Cache
 from volumectl.informers._entry import Transform
 from volumectl.informers._registry import CacheStatistics
+from volumectl.informers._view import View
 
-__all__ = ["Cache", "CacheStatistics", "Transform"]
+__all__ = ["Cache", "CacheStatistics", "Transform", "View"]

@@ -1,10 +1,16 @@
 """A controller, as its author holds it."""
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, TypeVar
 
 from volumectl.api import Key
+from volumectl.reconcile.internal import current_toolkit
 from volumectl.runtime._declaration import Declaration, Task
 from volumectl.runtime._result import Result
+
+CleanUp = TypeVar("CleanUp", bound=Callable[[Any], Awaitable[Result | None]])
+Daemon = TypeVar("Daemon", bound=Callable[[Key], Awaitable[object]])
 
 
 class Controller:
@@ -22,7 +28,40 @@ class Controller:
         self._declared = declaration
 
     async def __call__(self, key: Key) -> Result | None:
-        return await self._declared.reconcile(key)
+        outer = current_toolkit.set(current_toolkit.get() or self._declared.toolkit)
+        try:
+            return await self._declared.reconcile(key)
+        finally:
+            current_toolkit.reset(outer)
+
+    def finalizer(self, name: str) -> Callable[[CleanUp], CleanUp]:
+        """A decorator for `async def clean_up(obj)`, which must finish before an object can go.
+
+        Each object gets the finalizer `name` before its first pass. Once the object is being deleted, its
+        passes call this with a live read, in place of the reconcile function. Return to have the finalizer
+        removed. Raise, or return a `Result`, to be called again. The right to patch the object is implied.
+        """
+        if not isinstance(name, str):
+            raise TypeError('a finalizer needs a name: @controller.finalizer("example.com/name")')
+
+        def declare(function: CleanUp) -> CleanUp:
+            self._require_not_started()
+            require_async(function, "a finalizer takes one argument, the object")
+            self._declared.toolkit.finalizers.declare(name, function)
+            return function
+
+        return declare
+
+    def daemon(self, function: Daemon) -> Daemon:
+        """A decorator for `async def watch_over(key)`, which runs as a task for each object.
+
+        It starts with the object's first pass. It is cancelled when the object's deletion begins, at the
+        stop, and when the Lease is lost. If it raises, it is started again, with backoff.
+        """
+        self._require_not_started()
+        require_async(function, "a daemon takes one argument, the Key")
+        self._declared.toolkit.daemons.declare(function)
+        return function
 
     def enqueue(self, key: Key) -> None:
         """Ask for a pass, for a change that no informer sees."""
@@ -39,6 +78,18 @@ class Controller:
         It starts once the caches have synced and the Lease is won, and is cancelled at the stop.
         If it raises, it is started again, with backoff. Add it before the manager starts.
         """
+        self._require_not_started()
+        self._declared.tasks.append(task)
+
+    def _require_not_started(self) -> None:
         if self._declared.started.is_set():
             raise RuntimeError(f"the controller {self.name} has started already")
-        self._declared.tasks.append(task)
+
+
+def require_async(function: Callable[..., object], signature: str) -> None:
+    if inspect.isroutine(function) and not inspect.iscoroutinefunction(function):
+        raise TypeError(f"{function.__name__} must be an `async def`")
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        raise TypeError(signature) from None

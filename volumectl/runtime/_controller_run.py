@@ -1,6 +1,7 @@
 """One run of a controller: its sources, its workers and its account, from the first sync to the stop."""
 
 import asyncio
+import contextvars
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +9,9 @@ from dataclasses import dataclass
 from volumectl._util.retry import retry
 from volumectl._util.tasks import Tasks, in_own_task, is_own_cancellation
 from volumectl.api import Key
-from volumectl.client.internal import Session, WriteScope, write_scope
+from volumectl.client.internal import WriteScope, write_scope
 from volumectl.informers.internal import Cache
+from volumectl.reconcile.internal import current_pass, current_toolkit
 from volumectl.runtime._account import Account, PassStatistics, log_failure
 from volumectl.runtime._declaration import Declaration, Task
 from volumectl.runtime._logging import subject
@@ -45,8 +47,7 @@ class ControllerRun:
         self,
         declared: Declaration,
         tenure: Tenure,
-        session: Session,
-        field_manager: str,
+        scope: WriteScope,
         shared_caches: Sequence[Cache],
         workers: int,
     ) -> None:
@@ -54,12 +55,18 @@ class ControllerRun:
         self._caches = list(dict.fromkeys(informer.internal.cache for informer in declared.informers))
         owned = [informer.internal.cache for informer in declared.owns]
         gate = WriteGate(dict.fromkeys([*self._caches, *shared_caches]), owned, declared.queue.add)
-        scope = WriteScope(tenure.guard, session, f"{field_manager}/{declared.name}")
         self._workers = Workers(
-            declared, tenure, gate, Pacing(), Account(declared.queue), scope, asyncio.Event()
+            declared,
+            tenure,
+            gate,
+            Pacing(),
+            Account(declared.queue),
+            scope,
+            asyncio.Event(),
+            self._spawn_daemon,
         )
         self._sources = Sources(declared.sources, declared.queue, self._workers.pacing)
-        self._working, self._helping = Tasks(), Tasks()
+        self._working, self._helping, self._daemons = Tasks(), Tasks(), Tasks()
 
     async def start(self) -> None:
         self._helping.spawn(self._begin_work(), f"start of {self._declared.name}")
@@ -69,17 +76,14 @@ class ControllerRun:
         self._take_no_more_keys()
         grace, ended = _CANCEL_TIMEOUT if self._tenure.lost else _GRACE, False
         try:
-            if not await self._working.join(grace):
+            if not all(await asyncio.gather(self._working.join(grace), self._daemons.join(grace))):
                 logger.warning(
                     "cancelling the passes of %s that have not finished in %g s", self._declared.name, grace
                 )
         finally:
             try:
-                ended = all(
-                    await asyncio.gather(
-                        self._working.close(_CANCEL_TIMEOUT), self._helping.close(_CANCEL_TIMEOUT)
-                    )
-                )
+                owners = (self._working, self._helping, self._daemons)
+                ended = all(await asyncio.gather(*(each.close(_CANCEL_TIMEOUT) for each in owners)))
             finally:
                 if not ended:
                     self._tenure.let_expire()
@@ -89,7 +93,7 @@ class ControllerRun:
         limit = (self._declared.timeout or float("inf")) + _STUCK_AFTER
         running = self._workers.account.statistics().running
         stuck = [f"{self._declared.name} is stuck on {key}" for key, age in running.items() if age > limit]
-        return [*stuck, *self._working.failures, *self._helping.failures]
+        return [*stuck, *self._working.failures, *self._helping.failures, *self._daemons.failures]
 
     def statistics(self) -> ControllerStatistics:
         queue, passes = self._declared.queue.statistics(), self._workers.account.statistics()
@@ -110,6 +114,7 @@ class ControllerRun:
         # The tasks below inherit these.
         write_scope.set(self._workers.scope)
         subject.set({"controller": name})
+        current_toolkit.set(self._declared.toolkit)
         await self._sources.start()
         self._helping.spawn(self._workers.gate.run(), f"write gate of {name}")
         for task in self._declared.tasks:
@@ -118,12 +123,26 @@ class ControllerRun:
             self._working.spawn(self._workers.work(), f"worker of {name}")
         logger.info("started")
 
+    def _spawn_daemon(self, daemon: Task, key: Key) -> asyncio.Task[None]:
+        # A pass starts it, but it is no part of that pass.
+        context = contextvars.copy_context()
+        context.run(current_pass.set, None)
+        context.run(write_scope.set, self._workers.scope)
+        task = self._daemons.spawn(
+            _keep_running(daemon), f"daemon of {self._declared.name} for {key}", context
+        )
+        if self._workers.stopping.is_set():
+            task.cancel()
+        return task
+
     async def _end_with_tenure(self) -> None:
         await self._tenure.ended.wait()
         self._take_no_more_keys()
         self._working.cancel()
 
     def _take_no_more_keys(self) -> None:
+        if not self._workers.stopping.is_set():
+            self._daemons.cancel()
         self._workers.stopping.set()
         self._declared.queue.shut_down()
         self._helping.cancel()

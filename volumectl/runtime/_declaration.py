@@ -7,6 +7,7 @@ from typing import Any
 
 from volumectl.api import Key
 from volumectl.informers import Informer
+from volumectl.reconcile.internal import Toolkit
 from volumectl.runtime._permissions import Right
 from volumectl.runtime._result import Result
 from volumectl.runtime._watch import Source
@@ -27,6 +28,9 @@ class Declaration:
     rights: Sequence[Right]
     workers: int | None
     timeout: float | None
+    min_interval: Callable[[Key], float] | None
+    formerly: Sequence[str]
+    toolkit: Toolkit
     # Keys can be asked for before the start.
     queue: ControllerQueue[Key]
     tasks: list[Task] = field(default_factory=list)

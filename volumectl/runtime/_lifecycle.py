@@ -4,8 +4,10 @@ from contextlib import AsyncExitStack
 
 from prometheus_client import CollectorRegistry
 
+from volumectl.client.internal import WriteScope
 from volumectl.runtime._cluster import Caches, Cluster, Connection
 from volumectl.runtime._controller_run import ControllerRun
+from volumectl.runtime._declaration import Declaration
 from volumectl.runtime._endpoints import Endpoints
 from volumectl.runtime._metrics import LoopLag, ManagerMetrics, Statistics
 from volumectl.runtime._plan import Plan
@@ -23,8 +25,14 @@ class Lifecycle:
         )
         self.endpoints = Endpoints(settings, registry, self.health_problems, self.readiness_problems)
         shared = [informer.internal.cache for informer in plan.unclaimed]
+
+        def scope_of(controller: Declaration) -> WriteScope:
+            own, *former = (f"{plan.name}/{name}" for name in (controller.name, *controller.formerly))
+            siblings = plan.field_managers - {own, *former}
+            return WriteScope(self.tenure.guard, session, own, formerly=tuple(former), siblings=siblings)
+
         self._controllers = [
-            ControllerRun(each, self.tenure, session, plan.name, shared, settings.workers)
+            ControllerRun(each, self.tenure, scope_of(each), shared, settings.workers)
             for each in plan.controllers
         ]
         self._cluster, self._lag = cluster, LoopLag()

@@ -2,10 +2,9 @@
 
 import argparse
 import functools
-import inspect
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar
 
 from prometheus_client import CollectorRegistry
@@ -15,8 +14,9 @@ from volumectl.api.internal import Fields, Labels
 from volumectl.client import Client
 from volumectl.informers import Informer
 from volumectl.informers.internal import Transform
+from volumectl.reconcile.internal import Toolkit, current_toolkit
 from volumectl.runtime import _command, _manifests
-from volumectl.runtime._controller import Controller
+from volumectl.runtime._controller import Controller, require_async
 from volumectl.runtime._declaration import Declaration, Reconcile
 from volumectl.runtime._operator import Operator
 from volumectl.runtime._permissions import Permission
@@ -135,17 +135,21 @@ class Manager:
         timeout: float | None = 300.0,
         limiter: RateLimiter | None = None,
         permissions: Sequence[Permission] = (),
+        min_interval: float | Callable[[Key], float] | None = None,
+        formerly: Sequence[str] = (),
     ) -> Callable[[Reconcile], Controller]:
         """A decorator that makes a controller of `async def reconcile(key)`, for the keys of `informer`.
 
         - `name` defaults to the function's. Controllers named `a.x` and `a.y` are one to
-          `--controllers`, and share the role `a`.
+          `--controllers`, and share the role `a`. The server records it as the owner of each field that the
+          controller applies, so **after a rename, list the old name in `formerly`**.
         - `owns`: a change to one of these wakes its controlling owner. It grants the rights to create,
           apply and delete them.
         - `watches`: other informers, each with a function from its objects to keys.
         - `reads`: informers whose listers it uses, but whose changes need no pass.
         - `predicate` filters the events of `informer`. `period` gives each of its keys a pass every
           that many seconds, whatever the predicate says.
+        - `min_interval` is the least rest between two passes of a key, or a function that gives it.
         - `timeout` cancels a pass, which is then retried. `limiter` sets the backoff.
         - `permissions`: its other writes and live reads, for the generated RBAC.
 
@@ -155,23 +159,22 @@ class Manager:
             raise TypeError("controller(), owns= and reads= take informers, such as manager.informer(V1Pod)")
         if not all(isinstance(each, Watch) for each in watches):
             raise TypeError("watches= takes a list of Watch(informer, keys)")
-        for what, value in {"period": period, "workers": workers, "timeout": timeout}.items():
-            if value is not None and value <= 0:
+        if isinstance(formerly, str):
+            raise TypeError("formerly= takes a list of names")
+        numbers = {"period": period, "workers": workers, "timeout": timeout, "min_interval": min_interval}
+        for what, value in numbers.items():
+            if value is not None and not callable(value) and value <= 0:
                 raise ValueError(f"{what} must be above 0, not {value}")
 
         def declare(reconcile: Reconcile) -> Controller:
-            if inspect.isroutine(reconcile) and not inspect.iscoroutinefunction(reconcile):
-                raise TypeError(f"{reconcile.__name__} must be an `async def`")
-            try:
-                inspect.signature(reconcile).bind(Key("", ""))
-            except TypeError:
-                raise TypeError("a reconcile function takes one argument, the Key") from None
+            require_async(reconcile, "a reconcile function takes one argument, the Key")
+            toolkit = Toolkit(self.client, informer, owns)
             children = owner_keys(informer.internal.cache.collection.resource)
             declaration = Declaration(
                 name=name or re.sub("_+", "-", getattr(reconcile, "__name__", "")).strip("-").lower(),
                 reconcile=reconcile,
                 sources=[
-                    Source(informer, own_key, predicate, period),
+                    Source(informer, own_key, predicate, period, toolkit.needs_pass),
                     *(Source(each, children) for each in owns),
                     *(each.internal for each in watches),
                 ],
@@ -180,12 +183,30 @@ class Manager:
                 rights=[each.internal for each in permissions],
                 workers=workers,
                 timeout=timeout,
+                min_interval=min_interval
+                if callable(min_interval) or min_interval is None
+                else lambda _: min_interval,
+                formerly=tuple(formerly),
+                toolkit=toolkit,
                 queue=ControllerQueue(limiter=limiter or ExponentialLimiter()),
             )
             self.internal.declare(declaration)
             return Controller(declaration)
 
         return declare
+
+    async def sync_children(self, owner: object, wanted: Iterable[T], *, undo_edits: bool = False) -> list[T]:
+        """Make the children of `owner` these, and delete its others of the kinds that the controller `owns`.
+
+        Call it in a pass. It returns the live children, and sends no request if nothing needs to change.
+        Each child is tried before an error is raised. If that error `is_refusal`, it names each child that
+        was refused, and a pass that catches it is repeated within 10 s.
+
+        With `undo_edits`, what other writers added to a child goes too, outside its metadata and status.
+        """
+        if (toolkit := current_toolkit.get()) is None:
+            raise RuntimeError("sync_children is for a controller's functions: elsewhere, use client.apply")
+        return await toolkit.children.sync(owner, wanted, undo_edits)
 
     def event_recorder(self, controller: str | None = None) -> EventRecorder:
         """A recorder of Events. The right to write them goes to that controller's role, if one is named."""

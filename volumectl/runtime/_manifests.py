@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from volumectl.api import Key
-from volumectl.api.internal import definition_of
+from volumectl.api.internal import definition_of, has_field
 from volumectl.informers import Informer
+from volumectl.runtime._declaration import Declaration
 from volumectl.runtime._election import Lease
 from volumectl.runtime._permissions import Right
 from volumectl.runtime._plan import Plan
@@ -74,12 +75,24 @@ def _rights_by_role(plan: Plan) -> dict[str, list[Right]]:
         role = roles[controller.group]
         role += _for_informers(controller.informers, *_READ)
         role += _for_informers(controller.owns, "create", "patch", "delete")
-        role += controller.rights
-        # A status write reads the object when its resourceVersion has moved on.
-        role += [Right.of(each.kind, "get") for each in controller.rights if each.subresource == "status"]
+        stated = [*controller.rights, *_for_own_kind(controller)]
+        # A status write reads the object when its resourceVersion has moved on. Fields change hands by a
+        # patch of the object itself.
+        implied = ("get", "patch") if controller.formerly else ("get",)
+        role += stated + [
+            each._replace(verbs=implied, subresource="") for each in stated if each.subresource == "status"
+        ]
     for group in plan.recording:
         roles[group].append(Right.of(CoreEvent, "get", "create", "patch"))
     return roles
+
+
+def _for_own_kind(controller: Declaration) -> Iterator[Right]:
+    [patch] = _for_informers([controller.sources[0].informer], "patch")
+    if controller.toolkit.finalizers:
+        yield patch
+    if definition_of(patch.kind) and has_field(patch.kind, ("status", "conditions")):
+        yield patch._replace(subresource="status")
 
 
 def _for_informers(informers: Iterable[Informer[Any]], *verbs: str) -> Iterator[Right]:

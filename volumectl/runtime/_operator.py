@@ -33,6 +33,11 @@ class Operator:
         require_name(controller.name, "controller name", dots=True)
         if any(other.name == controller.name for other in self._controllers):
             raise ValueError(f"there is a controller named {controller.name} already: pass name=")
+        for other in self._controllers:
+            if shared := {controller.name, *controller.formerly} & {other.name, *other.formerly}:
+                raise ValueError(
+                    f"{controller.name} and {other.name} cannot both have the fields of {min(shared)}"
+                )
         if not set(controller.informers) <= set(self.cluster.factory.internal.informers):
             raise ValueError(f"the informers of {controller.name} must come from this manager's informer()")
         self._controllers.append(controller)

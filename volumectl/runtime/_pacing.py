@@ -1,4 +1,4 @@
-"""Slows a key that only its own writes keep waking.
+"""Gives a key the rest that its controller asks for, and slows one that only its own writes keep waking.
 
 A webhook that stamps each write makes every pass a change, and every change brings a pass. So each
 writing pass notes the versions that it made, and the next looks at whether anything else woke the key.
@@ -21,7 +21,7 @@ Version = tuple[str, str]
 
 # Above the steps of any likely state machine.
 _FREE_PASSES = 24
-_PAUSE = 1.5
+_PAUSE, _TICK = 1.5, 0.001
 # A key that spins is among the last to have had a pass.
 _KEYS, _EVENTS = 1024, 256
 _FORGET_AFTER = 60.0
@@ -42,6 +42,7 @@ class _Run:
 class Pacing:
     def __init__(self) -> None:
         self._runs: LRUCache[Key, _Run] = LRUCache(_KEYS)
+        self._rests_until: dict[Key, float] = {}
         self._now = asyncio.get_running_loop().time
 
     def slowed(self) -> list[Key]:
@@ -56,8 +57,15 @@ class Pacing:
         if key in self._runs and len(woken_by := self._runs[key].woken_by) <= _EVENTS:
             woken_by.append(event if len(woken_by) < _EVENTS else None)
 
+    def rest(self, key: Key, seconds: float) -> None:
+        if seconds > 0:
+            timer = asyncio.get_running_loop().call_later(seconds, self._rests_until.pop, key, None)
+            self._rests_until[key] = timer.when()
+
     def pause_before(self, key: Key) -> float:
         """How long the pass must wait. At 0, it starts now."""
+        if key in self._rests_until:
+            return max(self._rests_until[key] - self._now(), _TICK)
         if (run := self._runs.get(key)) is None:
             self._runs[key] = _Run()
             return 0

@@ -19,6 +19,8 @@ class Plan:
     # The roles that write Events: a controller's group, or "" for the manager's own.
     recording: set[str]
     lease_name: str
+    # Of every controller, chosen or not, by its present and former names.
+    field_managers: frozenset[str]
 
     @classmethod
     def of(
@@ -47,6 +49,7 @@ class Plan:
                 if group in chosen or group not in groups
             },
             settings.leader_election_id or default_lease,
+            frozenset(f"{name}/{it}" for each in controllers for it in (each.name, *each.formerly)),
         )
 
     @property

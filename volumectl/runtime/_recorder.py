@@ -18,9 +18,9 @@ from volumectl._util.tasks import Tasks
 from volumectl.api import Error, Key, Unstructured
 from volumectl.api.internal import metadata_of, resource_of
 from volumectl.client import AlreadyExists, ApiError, Client, NotFound
+from volumectl.reconcile.internal import current_pass
 from volumectl.runtime._correlator import CACHE_SIZE, Correlator, Report, Series, Subject, event_name
 from volumectl.runtime._election import LeadershipLost
-from volumectl.runtime._pass import current_pass
 
 logger = logging.getLogger("volumectl.events")
 

@@ -37,7 +37,8 @@ class Sources:
 
     def _on_event(self, source: Source, event: Event[Any]) -> None:
         resync = isinstance(event, UpdateEvent) and event.resync
-        if source.predicate and not resync and not passes(source.predicate, event):
+        is_needed = (source.overrules and passes(source.overrules, event)) or resync
+        if source.predicate and not is_needed and not passes(source.predicate, event):
             return
         keys = list(source.keys_of(event))
         routine = resync or len(keys) > _MOST_LIVE_KEYS or (isinstance(event, AddEvent) and event.initial)

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from volumectl.api import DecodeError, Key
 from volumectl.api.internal import Resource
 from volumectl.informers import Event, Informer, UpdateEvent
+from volumectl.reconcile.internal import owners_of
 
 logger = logging.getLogger("volumectl.controller")
 
@@ -22,6 +23,8 @@ class Source(NamedTuple):
     keys_of: KeysOf
     predicate: Predicate[Any] | None = None
     period: float | None = None
+    # It hears of every event, and can ask for a pass that the predicate would not.
+    overrules: Predicate[Any] | None = None
 
 
 class Watch(Generic[T]):
@@ -91,12 +94,6 @@ def own_key(event: Event[Any]) -> Iterable[Key]:
 def owner_keys(owner: Resource) -> KeysOf:
     def keys_of(event: Event[Any]) -> Iterable[Key]:
         sides = (event.old_metadata, event.metadata) if isinstance(event, UpdateEvent) else (event.metadata,)
-        return [
-            Key(event.key.namespace if owner.namespaced else "", reference.name)
-            for metadata in sides
-            for reference in metadata.owner_references
-            if reference.controller
-            and (reference.kind, reference.api_version.rpartition("/")[0]) == (owner.kind, owner.group)
-        ]
+        return [each.key for metadata in sides for each in owners_of(metadata, owner)]
 
     return keys_of

@@ -8,11 +8,11 @@ from functools import partial
 from volumectl._util.tasks import in_own_task, is_own_cancellation
 from volumectl.api import Error, Key
 from volumectl.client.internal import Write, WriteScope, write_scope
+from volumectl.reconcile.internal import Pass, Spawn, current_pass
 from volumectl.runtime._account import Account, log_failure
 from volumectl.runtime._declaration import Declaration
 from volumectl.runtime._logging import subject
 from volumectl.runtime._pacing import Pacing
-from volumectl.runtime._pass import Pass, current_pass
 from volumectl.runtime._result import Result
 from volumectl.runtime._tenure import Tenure
 from volumectl.runtime._write_gate import WriteGate
@@ -20,6 +20,8 @@ from volumectl.workqueue import ShutDown
 
 # For a key whose limiter, which may be a user's, gave no delay.
 _LAST_RESORT_DELAY = 10.0
+# No watch tells when a stranger's object goes, a quota has room, or a webhook is back.
+_AFTER_REFUSAL = 10.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,7 @@ class Workers:
     account: Account
     scope: WriteScope
     stopping: asyncio.Event
+    spawn_daemon: Spawn
 
     async def work(self) -> None:
         queue = self.declared.queue
@@ -57,15 +60,18 @@ class Workers:
             self.declared.queue.add_after(key, pause)
         else:
             await self._run_pass(key)
+            if self.declared.min_interval:
+                self.pacing.rest(key, self.declared.min_interval(key))
 
     async def _run_pass(self, key: Key) -> None:
-        this, limit = Pass(), asyncio.timeout(self.declared.timeout)
+        toolkit = self.declared.toolkit
+        this, limit = Pass(toolkit.children.cached), asyncio.timeout(self.declared.timeout)
         current_pass.set(this)
-        write_scope.set(replace(self.scope, observe=partial(self._on_write, key, this)))
+        write_scope.set(replace(self.scope, observe=partial(self._on_write, key, this), recall=this))
         self.account.began(key)
         try:
             async with limit:
-                result = await in_own_task(self.declared.reconcile(key))
+                result = await in_own_task(toolkit.run_pass(key, self.declared.reconcile, self.spawn_daemon))
             if result is not None and not isinstance(result, Result):
                 raise TypeError(f"a reconcile returns None or a Result, not {type(result).__name__}")
         except (Exception, asyncio.CancelledError) as error:
@@ -76,6 +82,8 @@ class Workers:
             )
         else:
             self.account.succeeded(key, result)
+            if this.had_child_refused:
+                self.declared.queue.add_after(key, _AFTER_REFUSAL)
         finally:
             this.is_over = True
             self.account.ended(key)
@@ -85,5 +93,8 @@ class Workers:
 
     def _on_write(self, key: Key, of: Pass, write: Write) -> None:
         # A task that writes on and on after its pass would hold the key back for good.
-        if not of.is_over and (version := self.gate.record(key, write)):
+        if of.is_over:
+            return
+        of.note(write)
+        if version := self.gate.record(key, write):
             self.pacing.wrote(key, version)

@@ -1,0 +1,38 @@
+"""How a child names its owner.
+
+A near child has an owner reference. Kubernetes allows none from another namespace or cluster, or from a
+cluster-scoped object to a namespaced one. Such a far child has an annotation in its place.
+"""
+
+from typing import NamedTuple
+
+from volumectl.api import Key, ObjectMeta
+from volumectl.api.internal import Resource
+
+OWNER = "volumectl.io/owner"
+
+
+class Owner(NamedTuple):
+    key: Key
+    uid: str
+    is_far: bool
+
+
+def mark_of(resource: Resource, owner: ObjectMeta) -> str:
+    return "/".join((resource.group, resource.kind, owner.namespace, owner.name, owner.uid))
+
+
+def owners_of(child: ObjectMeta, resource: Resource) -> list[Owner]:
+    """Its controlling owner, if that is of this kind."""
+    found = [
+        Owner(Key(child.namespace if resource.namespaced else "", each.name), each.uid, False)
+        for each in child.owner_references
+        if each.controller
+        and (each.api_version.rpartition("/")[0], each.kind) == (resource.group, resource.kind)
+    ]
+    match child.annotations.get(OWNER, "").split("/"):
+        case [resource.group, resource.kind, namespace, name, uid] if name and uid:
+            # A Deployment's annotations are copied to its ReplicaSets, which have a controller of their own.
+            if not any(each.controller for each in child.owner_references):
+                found.append(Owner(Key(namespace, name), uid, True))
+    return found

@@ -1,0 +1,54 @@
+"""What happens around a reconcile function in each pass, and in which order."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+from volumectl.api import Error, Key
+from volumectl.api.internal import metadata_of
+from volumectl.client import Client
+from volumectl.informers import Event, Informer
+from volumectl.reconcile._children import Children
+from volumectl.reconcile._daemons import Daemons, Spawn
+from volumectl.reconcile._finalizers import Finalizers
+
+Reconcile = Callable[[Key], Awaitable[Any]]
+
+
+class Toolkit:
+    def __init__(self, client: Client, informer: Informer[Any], owns: Sequence[Informer[Any]]) -> None:
+        self._lister = informer.lister
+        self.children = Children(client, informer, owns)
+        self.finalizers, self.daemons = Finalizers(client), Daemons()
+
+    def needs_pass(self, event: Event[Any]) -> bool:
+        """For each event of the controller's own kind."""
+        return self.daemons.notice(event) | self.finalizers.concern(event)
+
+    async def run_pass(self, key: Key, reconcile: Reconcile, spawn: Spawn) -> Any:
+        try:
+            await self.children.sweep(key)
+        except Error:
+            # What an earlier owner of this name left must not hold up the present one.
+            await self._run(key, reconcile, spawn)
+            raise
+        return await self._run(key, reconcile, spawn)
+
+    async def _run(self, key: Key, reconcile: Reconcile, spawn: Spawn) -> Any:
+        if not (self.finalizers or self.daemons):
+            return await reconcile(key)
+        obj = self._lister.get(key)
+        metadata = None if obj is None else metadata_of(obj)
+        uid = metadata.uid if metadata and not metadata.deletion_timestamp else None
+        await self.daemons.stop(key, unless_of=uid)
+        if uid is None:
+            # The reconcile function would make again what a finalizer has just removed.
+            return await (self.finalizers.finish(obj) if metadata and self.finalizers else reconcile(key))
+        if await self.finalizers.add_to(obj):
+            return None
+        if self.daemons:
+            self.daemons.start(key, uid, spawn)
+        return await reconcile(key)
+
+
+current_toolkit: ContextVar[Toolkit | None] = ContextVar("toolkit", default=None)
