@@ -99,6 +99,30 @@ async def test_empty_pages_without_end_are_a_named_problem():
         assert "list never ends" in factory.problems()[0]
 
 
+@pytest.mark.looptime
+@pytest.mark.parametrize("names", ["a", "abc"])
+async def test_pages_that_repeat_objects_under_fresh_tokens_are_backed_off_from(names):
+    circle, tokens = itertools.cycle(names), map(str, itertools.count())
+    server = Server(lambda: listing(item(next(circle), next(tokens)), **{"continue": next(tokens)}))
+    async with SharedInformerFactory(server) as factory:
+        factory.informer(ConfigMap)
+        await asyncio.sleep(60)
+        assert "list never ends" in factory.problems()[0]
+        assert server.requests < 60
+
+
+@pytest.mark.looptime
+async def test_new_objects_without_end_are_a_named_problem(monkeypatch):
+    monkeypatch.setattr("volumectl.client._list_watch._MOST_PAGES", 100)  # Only to save time.
+    fresh = map(str, itertools.count())
+    server = Server(lambda: listing(item(next(fresh)), **{"continue": next(fresh)}))
+    async with SharedInformerFactory(server) as factory:
+        factory.informer(ConfigMap)
+        await asyncio.sleep(60)
+        assert "list never ends: it has over 100 pages" in factory.problems()[0]
+        assert server.requests < 1000
+
+
 ANYTHING = st.recursive(
     st.none() | st.booleans() | st.integers(-5, 600) | st.sampled_from(["", "patch", "metadata.uid", 0.5]),
     lambda inner: (

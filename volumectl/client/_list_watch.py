@@ -19,6 +19,8 @@ PAGE_SIZE = 500
 _BURST_EVENTS, _BURST_SECONDS, _FULL_READ = 3, 0.02, 128 * 1024
 # A server may send empty pages while it filters, but no honest one sends this many in a row.
 _MOST_EMPTY_PAGES = 2000
+# Five million objects, which is more than etcd holds.
+_MOST_PAGES = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,16 +71,31 @@ OpenWatch = AbstractAsyncContextManager[Watch]
 
 
 async def pages(source: ListWatch, timeout: float) -> AsyncIterator[codec.Page]:
-    """Every page of one list."""
-    token, seen, empty = "", set(), 0
-    while True:
+    """Every page of one list. Raises `ApiError` once it is clear that there is no last one."""
+    token, empty = "", 0
+    # A server that goes in a circle under fresh tokens must soon begin two pages with the same object.
+    seen: set[str | Key] = set()
+    for _ in range(_MOST_PAGES):
         yield (page := await source.list(token, timeout))
         if not (token := page.metadata.next_page):
             return
-        empty = 0 if page.items else empty + 1
-        if token in seen or empty > _MOST_EMPTY_PAGES:
-            raise ApiError("the server's list never ends: its pages repeat a continue token, or stay empty")
-        seen.add(token)
+        first = _first_key(page)
+        if token in seen or first in seen:
+            raise ApiError("the server's list never ends: its pages repeat a continue token, or an object")
+        if (empty := 0 if page.items else empty + 1) > _MOST_EMPTY_PAGES:
+            raise ApiError("the server's list never ends: its pages stay empty")
+        seen |= {token, first} if first else {token}
+    raise ApiError(f"the server's list never ends: it has over {_MOST_PAGES} pages")
+
+
+def _first_key(page: codec.Page) -> Key | None:
+    if not page.items:
+        return None
+    try:
+        header = codec.header_of(codec.decode_item(page.items[0]))
+    except (ValueError, KeyError):
+        return None  # Whoever reads the items decides what to make of that.
+    return Key(header.namespace, header.name) if header.name else None
 
 
 class HttpListWatch:
