@@ -165,11 +165,32 @@ async def test_failures_back_off_without_a_relist_and_health_resets_the_backoff(
     gaps = [later - earlier for earlier, later in itertools.pairwise(script.times[1:13])]
     floors = [0.8, 1.6, 3.2, 6.4, 12.8, 25.6, 30, 30, 30, 20, 0.8]
     assert all(floor - 0.001 <= gap <= 2 * floor for gap, floor in zip(gaps, floors, strict=True)), gaps
+    assert max(gaps) <= 45.001
     assert len([each for each in caplog.records if each.levelname == "WARNING"]) <= 3
 
 
-async def test_a_silent_watch_is_replaced_within_40_s():
+@pytest.mark.parametrize(("asked", "waited"), [(7, 7), (3600, 30)])
+async def test_a_throttled_watch_waits_as_it_is_told_up_to_30_s(asked, waited):
+    script = Script(SYNCED, TooManyRequests("busy", code=429, retry_after=asked))
+    await run(script)
+    assert script.times[2] - script.times[1] == pytest.approx(waited, abs=0.01)
+    assert script.requests[2] == "watch 10"
+
+
+async def test_a_silent_watch_is_replaced_within_35_s():
     script = Script(SYNCED, [])
     await run(script)
-    assert script.times[2] - script.times[1] < 40
+    assert script.times[2] - script.times[1] <= 35.01
     assert script.requests[2] == "watch 10"
+
+
+async def test_a_watch_that_waited_for_its_connection_still_gets_its_full_time(caplog):
+    class Crowded(Script):
+        @contextlib.asynccontextmanager
+        async def watch(self, *request):
+            await asyncio.sleep(10)
+            async with super().watch(*request) as watch:
+                yield watch
+
+    await run(Crowded(SYNCED))
+    assert "cannot watch" not in caplog.text

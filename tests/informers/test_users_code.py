@@ -84,3 +84,25 @@ async def test_a_handler_that_hangs_is_named_past_10_000_events_and_loses_none()
         await asyncio.sleep(1)
         assert factory.problems() == []
     assert heard == list(range(heard[0], heard[0] + 10_002))
+
+
+@pytest.mark.looptime
+async def test_one_resync_is_not_taken_for_a_backlog(monkeypatch):
+    monkeypatch.setattr("volumectl.informers._registration._LONGEST_BACKLOG", 5)
+    source, may_go_on, heard = (
+        FakeListWatch(*(config_map("ns", f"n{n}") for n in range(20))),
+        asyncio.Event(),
+        [],
+    )
+
+    async def hangs(event):
+        heard.append(event.key)
+        await may_go_on.wait()
+
+    async with SharedInformerFactory(source) as factory:
+        factory.informer(ConfigMap).add_event_handler(on_update=hangs, resync=10)
+        await asyncio.sleep(15)
+        assert (len(heard), factory.problems()) == (1, [])
+        may_go_on.set()
+        await asyncio.sleep(1)
+        assert len(heard) == 20

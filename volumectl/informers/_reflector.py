@@ -1,6 +1,7 @@
 """Keeps a store equal to one collection on the server, whatever happens to the connection."""
 
 import asyncio
+import contextlib
 import math
 import random
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from volumectl.client.internal import Collection, ListWatch, has_cause
 from volumectl.informers._entry import Entry, Packer
 from volumectl.informers._listing import Listing, error_in
 from volumectl.informers._problem_log import ProblemLog
+from volumectl.informers._restore import RestoreCheck
 from volumectl.informers._store import Store
 
 # HTTP/1.1 has no ping, so the server ending each watch is the heartbeat. A watch that outlives its
@@ -53,14 +55,9 @@ class Reflector:
         self._listing = Listing(source, self._to_entry, name)
         self._now = asyncio.get_running_loop().time
         self._must_list = True
-        # Whether the server may have been restored from a backup since it was last heard from.
-        self._in_doubt = False
-        self._last_changed: Key | None = None
-        # The UID of a cached object that the server lacks: either the watch will tell of its delete, or
-        # a restore took it.
-        self._missing: str | None = None
-        # A restored server gives out the same versions again, for other contents.
-        self._trusts_versions = True
+        namespace = collection.namespace or ("default" if collection.resource.namespaced else "")
+        self._any_key = Key(namespace, "-")
+        self._restore = RestoreCheck((), self._any_key)
         self._backoff = _FIRST_BACKOFF
         self._interruption: asyncio.Timeout | None = None
         self._wanted_since = -math.inf
@@ -114,13 +111,7 @@ class Reflector:
         entries, version = await self._listing.fetch()
         await self._store.replace(entries, self._collection.namespace)
         self.relists += self.has_listed
-        newest = max(
-            entries.values(),
-            key=lambda each: (len(each.resource_version), each.resource_version),
-            default=None,
-        )
-        self._last_changed, self._in_doubt = newest.key if newest else None, False
-        self._missing, self._trusts_versions = None, True
+        self._restore = RestoreCheck(entries.values(), self._any_key)
         self.resource_version, self.listed_at, self._must_list = version, started, False
         self._last_contact = self._list_ended = now = self._now()
         # The cache is fresh now, but only a working watch clears the problem.
@@ -145,8 +136,7 @@ class Reflector:
         """Returns when it is time for a list."""
         try:
             while self.resource_version:
-                if self._missing is not None or (self._in_doubt and await self._has_gone_back()):
-                    self._trusts_versions = False
+                if await self._has_gone_back():
                     return
                 await self._watch()
         except ApiError as error:
@@ -157,29 +147,18 @@ class Reflector:
         await asyncio.sleep(_POLL_EVERY)
 
     async def _has_gone_back(self) -> bool:
-        """Whether the server has lost changes that the store has. It would take our watch, and say nothing.
+        self._restore.replay_ended()
+        if key := self._restore.key_to_read:
+            with contextlib.suppress(BadRequest):  # An aggregated server need not select by name.
+                live, servers = await self.look_up(key)
+                self._restore.saw_read(
+                    self._store.get(key), live, servers=servers, ours=self.resource_version
+                )
+        return self._restore.restored
 
-        History is one line, so if it has lost any of them, it has lost the last.
-        """
-        namespace = self._collection.namespace or ("default" if self._collection.resource.namespaced else "")
-        key = self._last_changed or Key(namespace, "-")
-        try:
-            live, servers = await self.look_up(key)
-        except BadRequest:
-            return False  # An aggregated server need not select by name.
-        if not (servers.isdecimal() and self.resource_version.isdecimal() and (live or "0").isdecimal()):
-            return False
-        ours, held = int(self.resource_version), self._store.get(key)
-        if int(servers) < ours:
-            return True
-        if live is None:
-            self._missing = held.uid if held else None
-            return False
-        return int(live) <= ours and live != (held and held.resource_version)
-
-    def _list_if_still_missing(self) -> None:
-        if self._missing is not None:
-            self._trusts_versions = False
+    def _list_if_restored(self) -> None:
+        self._restore.replay_ended()
+        if self._restore.restored:
             self.catch_up(self._now())
 
     def _schedule_interruption(self) -> None:
@@ -188,17 +167,19 @@ class Reflector:
 
     async def _watch(self) -> None:
         started, seconds = self._now(), random.randint(*_WATCH_SECONDS)
+        version_at_start = self.resource_version
         # Until an event or a bookmark comes, which it does in every watch from a version that exists.
-        version_at_start, self._in_doubt = self.resource_version, True
+        self._restore.doubt()
         try:
             async with self._source.watch(self.resource_version, seconds, seconds + _GRACE) as watch:
-                self._last_contact = self._now()
+                # The server counts from now, however long the request waited for a connection.
+                self._last_contact = opened = self._now()
                 # A failing server can still answer 200, so only data or time shows that it has recovered.
                 later = asyncio.get_running_loop().call_later
                 recovery = later(_SHORTEST_WATCH, self._recovered)
-                replay = later(_REPLAY_SECONDS, self._list_if_still_missing)
+                replay = later(_REPLAY_SECONDS, self._list_if_restored)
                 try:
-                    while lines := await watch.read(max(started + seconds, self._now()) + _GRACE):
+                    while lines := await watch.read(max(opened + seconds, self._now()) + _GRACE):
                         self._apply(lines)
                 finally:
                     recovery.cancel()
@@ -222,7 +203,9 @@ class Reflector:
             try:
                 event = codec.decode_event(line)
                 if event.type == "BOOKMARK":
-                    self._advance(event.bookmark().resource_version)
+                    version = event.bookmark().resource_version
+                    if self._restore.accepts_bookmark(version, self.resource_version):
+                        self.resource_version = version
                     continue
                 entry = None if event.type == "ERROR" else self._to_entry(event.object)
             except (ValueError, KeyError) as error:
@@ -233,39 +216,26 @@ class Reflector:
                 raise error_in(event)
             if event.type == "DELETED":
                 self._store.remove(entry)
-                if entry.uid == self._missing:
-                    self._missing = None
             else:
                 self._store.put(entry)
-            self.resource_version, self._last_changed, self._in_doubt = (
-                entry.resource_version,
-                entry.key,
-                False,
-            )
+            self.resource_version = entry.resource_version
+            self._restore.saw_change(entry, deleted=event.type == "DELETED")
         self._last_contact = self._now()
         if self.problem:
             self._recovered()
-
-    def _advance(self, version: str) -> None:
-        if (
-            version.isdecimal()
-            and self.resource_version.isdecimal()
-            and int(version) < int(self.resource_version)
-        ):
-            return  # A restored server, or one that lags. The doubt stays, and a look will tell.
-        self.resource_version, self._in_doubt = version, False
 
     def _to_entry(self, item: codec.Undecoded) -> Entry:
         header = codec.header_of(item)
         held = self._store.get((header.namespace, header.name))
         # Reusing what is unchanged keeps a relist from doubling the memory, and from telling handlers.
-        if held and self._trusts_versions and held.is_version(header):
+        if held and not self._restore.restored and held.is_version(header):
             return held
         entry = self._packer.pack(item, header)
         return held if held and held == entry else entry
 
     async def _recover(self, error: Exception) -> None:
-        self.errors, self._in_doubt = self.errors + 1, True
+        self.errors += 1
+        self._restore.doubt()
         if _has_expired(error) and not self._must_list and self._now() - self._list_ended >= _HEALTHY_AFTER:
             # This is how a server says that it is back after an outage. Only a version that expires
             # right after its list is a fault to back off from.
