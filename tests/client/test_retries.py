@@ -25,6 +25,8 @@ from volumectl import (
 from volumectl.client._config import Config
 from volumectl.client._credentials import Credentials, read_stored
 from volumectl.client._kubeconfig import Cluster, User
+from volumectl.client._middleware import retrying
+from volumectl.client._request import Request
 from volumectl.testing import eventually
 
 KEY = Key("a", "b")
@@ -69,6 +71,20 @@ async def test_an_answer_with_retry_after_is_retried_ten_times(scripted):
     with pytest.raises(TooManyRequests):
         await scripted.client.create(OBJECT)
     assert len(scripted.requests) == 22
+
+
+@pytest.mark.looptime
+@pytest.mark.parametrize(("asked", "waited"), [(7, 7), (3600, 60)])
+async def test_a_request_waits_as_it_is_told_up_to_60_s(asked, waited):
+    times = []
+
+    async def send(request):
+        times.append(asyncio.get_running_loop().time())
+        if len(times) == 1:
+            raise TooManyRequests("busy", code=429, retry_after=asked)
+
+    await retrying(send, Request(method="GET", path="/"))
+    assert times[1] - times[0] == pytest.approx(waited, abs=0.01)
 
 
 async def test_a_5xx_without_retry_after_is_raised_in_one_line(scripted):

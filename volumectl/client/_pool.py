@@ -3,9 +3,12 @@
 import asyncio
 import errno
 import os
+import resource
+import socket
 import ssl
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import aiohttp
@@ -24,30 +27,57 @@ _HANDSHAKES_AT_ONCE = 16
 _KEEP_IDLE = 15.0
 # Large reads keep the cost of a streaming list down.
 _READ_BUFFER = 256 * 1024
-
-
+# Connections leave this many files to the rest of the process, or no probe could say that they ran out.
+_SPARE_FILES = 16
 # The server sends one for each doubtful field, up to 128 kB of them, and a write has landed by then.
 _MAX_HEADERS, _MAX_HEADER_BYTES = 16 * 1024, 256 * 1024
 
-before_sending: ContextVar[Callable[[], None] | None] = ContextVar("before sending", default=None)
+
+@dataclass(slots=True)
+class Attempt:
+    """What a request and the connector tell each other, past aiohttp. A new connection keeps it alive."""
+
+    before_sending: Callable[[], None] | None = None
+    connected: bool = False
+
+
+current_attempt: ContextVar[Attempt] = ContextVar("attempt")
 
 
 class _Connector(Connector):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._turns = asyncio.Semaphore(_HANDSHAKES_AT_ONCE)
+        self._reuses = True
+
+    def stop_reusing(self) -> None:
+        self._reuses = False
+
+    def _release(self, *args: Any, should_close: bool = False) -> None:
+        super()._release(*args, should_close=should_close or not self._reuses)
 
     async def connect(self, *args: Any, **options: Any) -> Any:
         async with self._turns:
             connection = await super().connect(*args, **options)
+        attempt = current_attempt.get()
+        attempt.connected = True
         try:
             # Connecting can take any time, so this is the last moment at which to hold a write back.
-            if check := before_sending.get():
-                check()
+            if attempt.before_sending:
+                attempt.before_sending()
         except BaseException:
             connection.release()
             raise
         return connection
+
+
+def _new_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+    made = socket.socket(*address[:3])
+    # A new file gets the lowest number that is free.
+    if made.fileno() >= resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES:
+        made.close()
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+    return made
 
 
 async def _never_repeated(request: aiohttp.ClientRequest, send: Any) -> Any:
@@ -61,9 +91,18 @@ async def _never_repeated(request: aiohttp.ClientRequest, send: Any) -> Any:
 
 
 class Pool:
-    def __init__(self, tls: ssl.SSLContext, server: str, proxy: URL | None) -> None:
+    def __init__(
+        self, tls: ssl.SSLContext, server: str, proxy: URL | None, receive_buffer: memoryview
+    ) -> None:
         # No limit: each watch holds a connection, and must not starve the writes.
-        connector = _Connector(tls, proxy, limit=0, keepalive_timeout=_KEEP_IDLE)
+        self._connector = connector = _Connector(
+            tls,
+            proxy,
+            limit=0,
+            keepalive_timeout=_KEEP_IDLE,
+            socket_factory=_new_socket,
+            receive_buffer=receive_buffer,
+        )
         self.tls = tls
         self.session = aiohttp.ClientSession(
             connector=connector,
@@ -99,6 +138,10 @@ class Pool:
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             # No chaining, and no text of aiohttp's: its errors carry the request's headers.
             raise TransportError(f"the connection to {self._server} broke: {cause_of(error)}") from None
+
+    def retire(self) -> None:
+        """Close each connection when its request ends. Left idle, it would double the cost of its watch."""
+        self._connector.stop_reusing()
 
     async def close(self) -> None:
         """Fail every request in flight now, not each at its own deadline."""

@@ -12,7 +12,8 @@ from yarl import URL
 from volumectl.client._config import Config
 from volumectl.client._credentials import Credential
 from volumectl.client._errors import ApiError, RequestTimeout, TransportError
-from volumectl.client._pool import Pool, before_sending
+from volumectl.client._lean_tls import new_receive_buffer
+from volumectl.client._pool import Attempt, Pool, current_attempt
 from volumectl.client._request import Request, Response
 from volumectl.client._trust import Trust
 
@@ -27,6 +28,7 @@ class Transport:
         self._base = str(config.server.with_query(None)).rstrip("/")
         # Compression costs both sides more CPU than it saves on a cluster's network.
         self._headers = [("User-Agent", agent), ("Accept-Encoding", "identity"), *config.impersonation]
+        self._receive_buffer = new_receive_buffer()
         self._pool: Pool | None = None
         # The exchanges in progress on each pool that is not closed yet.
         self._users: dict[Pool, int] = {}
@@ -102,13 +104,16 @@ class Transport:
         if self._closed:
             raise TransportError("the client was closed", sent=False)
         # A connection keeps the certificates that it was opened with.
-        if self._pool is None or self._pool.tls is not tls:
-            self._pool = Pool(tls, self._base, self._config.proxy)
+        if self._pool and self._pool.tls is not tls:
+            self._distrust(self._pool)
+        if self._pool is None:
+            self._pool = Pool(tls, self._base, self._config.proxy, self._receive_buffer)
             self._users[self._pool] = 0
         return self._pool
 
     def _distrust(self, pool: Pool) -> None:
         """Its idle connections may be just as dead. Those in use have deadlines of their own."""
+        pool.retire()
         if pool is self._pool:
             self._pool = None
 
@@ -127,11 +132,13 @@ class _Exchange:
     ) -> None:
         self._pool, self._distrust, self._release = pool, distrust, release
         self._answer: aiohttp.ClientResponse | None = None
+        self._attempt = Attempt()
 
     async def start(
         self, sending: Awaitable[aiohttp.ClientResponse], request: Request, deadline: float
     ) -> aiohttp.ClientResponse:
-        before_sending.set(request.before_sending)
+        self._attempt.before_sending = request.before_sending
+        current_attempt.set(self._attempt)
         self._answer = await self._wait(sending, deadline)
         return self._answer
 
@@ -152,5 +159,8 @@ class _Exchange:
         try:
             return await self._pool.wait(step, deadline)
         except TransportError:
-            self._distrust(self._pool)
+            # Having got no connection says nothing about the others. To give them up for that would make
+            # every watch connect anew, just when connections are hard to get.
+            if self._attempt.connected:
+                self._distrust(self._pool)
             raise
