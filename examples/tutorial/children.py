@@ -5,8 +5,7 @@ LABEL = "example.com/website"
 
 
 def metadata(site: Website) -> k8s.V1ObjectMeta:
-    name = site.metadata.name
-    return k8s.V1ObjectMeta(namespace=site.metadata.namespace, name=name, labels={LABEL: name})
+    return k8s.V1ObjectMeta(name=site.metadata.name, labels={LABEL: site.metadata.name})
 
 
 def deployment(site: Website) -> k8s.V1Deployment:

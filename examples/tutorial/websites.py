@@ -4,21 +4,18 @@ from pathlib import Path
 import children
 from kubernetes.client import V1ConfigMap, V1Deployment, V1Service
 from prometheus_client import Counter
-from resources import Website, WebsiteStatus
+from resources import Website
 from uptime import Uptime
 
-from volumectl import Key, Manager, NotOwned, Permission, Watch, with_condition
-
-FINALIZER = "example.com/uptime-check"
+from volumectl import Key, Manager, NotOwned, Watch
 
 
 def setup(manager: Manager, uptime: Uptime) -> None:
-    client = manager.client
     sites = manager.informer(Website)
     deployments = manager.informer(V1Deployment, labels=children.LABEL)
     services = manager.informer(V1Service, labels=children.LABEL)
     config_maps = manager.informer(V1ConfigMap, metadata_only=True)
-    sites.add_index("pages", lambda site: [Key(site.metadata.namespace, site.spec.config_map)])
+    by_pages = sites.index(lambda site: [Key(site.metadata.namespace, site.spec.config_map)])
 
     written = Counter("websites_checks_written", "Uptime checks made or mended.", registry=manager.metrics)
 
@@ -28,44 +25,28 @@ def setup(manager: Manager, uptime: Uptime) -> None:
             await asyncio.to_thread(uptime.put_check, site.metadata.uid, url)
             written.inc()
 
-    async def report(site: Website, configured: bool, reason: str, message: str) -> None:
-        conditions = with_condition(
-            site.status.conditions,
-            "Configured",
-            configured,
-            reason=reason,
-            message=message,
-            observed_generation=site.metadata.generation,
-        )
-        await client.apply_status(site, WebsiteStatus(conditions=conditions))
-
-    @manager.controller(
-        sites,
-        owns=[deployments, services],
-        watches=[Watch(config_maps, lambda pages: sites.lister.keys_by_index("pages", Key.of(pages)))],
-        permissions=[Permission(Website, "patch"), Permission(Website, "patch", subresource="status")],
-        period=60,
-    )
-    async def website(key: Key) -> None:
-        site = sites.lister.get(key)
-        if site is None:
-            return
-        if site.metadata.deletion_timestamp:
-            await asyncio.to_thread(uptime.delete_check, site.metadata.uid)
-            await client.remove_finalizer(site, FINALIZER)
-            return
-        if config_maps.lister.get(Key(key.namespace, site.spec.config_map)) is None:
-            await report(site, False, "NoPages", f"there is no ConfigMap {site.spec.config_map}")
-            return
+    async def configure(site: Website) -> tuple[str, str]:
+        if config_maps.lister.get(Key(site.metadata.namespace, site.spec.config_map)) is None:
+            return "NoPages", f"there is no ConfigMap {site.spec.config_map}"
         try:
-            await client.apply(children.service(site), owner=site)
-            await client.apply(children.deployment(site), owner=site)
+            await manager.sync_children(site, [children.service(site), children.deployment(site)])
         except NotOwned as error:
-            await report(site, False, "NameTaken", str(error))
-            return
-        site = await client.add_finalizer(site, FINALIZER)
+            return "NameTaken", str(error)
         await ensure_check(site)
-        await report(site, True, "Configured", "the servers and the uptime check are set up")
+        return "Configured", "the servers and the uptime check are set up"
+
+    pages = Watch(config_maps, lambda config_map: by_pages.keys(Key.of(config_map)))
+
+    @manager.controller(sites, owns=[deployments, services], watches=[pages], period=60)
+    async def website(key: Key) -> None:
+        if site := sites.lister.get(key):
+            reason, message = await configure(site)
+            is_done = reason == "Configured"
+            await manager.client.set_condition(site, "Configured", is_done, reason=reason, message=message)
+
+    @website.finalizer("example.com/uptime-check")
+    async def remove_check(site: Website) -> None:
+        await asyncio.to_thread(uptime.delete_check, site.metadata.uid)
 
 
 if __name__ == "__main__":
