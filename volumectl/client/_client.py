@@ -39,6 +39,9 @@ class Client:
     The cluster is that of `kubeconfig`, else of KUBECONFIG, else of ~/.kube/config, else the one that
     this pod runs in. Requests are not rate-limited unless `qps` is given.
 
+    `kubeconfig` is a path, or the content as bytes or a mapping. Content may run plugins and name files
+    only with `trust_kubeconfig`.
+
     No write replaces a whole object, since a partial view would erase the fields that it lacks. A write
     to an object that was read carries its UID, and raises `Conflict` instead of reaching a successor of
     the same name. With `if_unchanged` it raises `Conflict` after any change since that read.
@@ -47,20 +50,21 @@ class Client:
     def __init__(
         self,
         *,
-        kubeconfig: str | os.PathLike[str] | None = None,
+        kubeconfig: str | os.PathLike[str] | bytes | Mapping[str, Any] | None = None,
         context: str | None = None,
         field_manager: str = "volumectl",
         timeout: float = REQUEST_TIMEOUT,
         qps: float | None = None,
         burst: int = 30,
+        trust_kubeconfig: bool = False,
     ) -> None:
         limiter = BucketLimiter(rate=qps, burst=burst) if qps is not None else None
         self.internal = Session(field_manager, timeout, limiter)
-        self._kubeconfig, self._context = kubeconfig, context
+        self._open = partial(self.internal.open, kubeconfig, context, trust_kubeconfig=trust_kubeconfig)
         self._discovery, self._stack = Discovery(), AsyncExitStack()
 
     async def __aenter__(self) -> Self:
-        await self._stack.enter_async_context(self.internal.open(self._kubeconfig, self._context))
+        await self._stack.enter_async_context(self._open())
         return self
 
     async def __aexit__(self, *_: object) -> None:

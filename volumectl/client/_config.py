@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
@@ -10,10 +11,16 @@ from yarl import URL
 
 from volumectl.client import _kubeconfig
 from volumectl.client._errors import ConfigError
-from volumectl.client._kubeconfig import Cluster, Entry, User, inline_or_file
+from volumectl.client._kubeconfig import Cluster, Content, Entry, User, inline_or_file
 from volumectl.client._proxy import checked_url, proxy_for
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+# YAML, JSON or base64, where a path belongs.
+_LIKE_CONTENT = re.compile(r"\n|^\W*\{|^[A-Za-z0-9+/=]{100,}$")
+_QUOTED = re.compile(r"""(?<= )('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+
+# A path, or the content.
+Kubeconfig = str | os.PathLike[str] | Content
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -29,8 +36,15 @@ class Config:
     user_entry: Entry | None = None
 
 
-def load_config(kubeconfig: str | os.PathLike[str] | None, context: str | None) -> Config:
+def load_config(kubeconfig: Kubeconfig | None, context: str | None, trusted: bool = False) -> Config:
     """From `kubeconfig`, else KUBECONFIG, else ~/.kube/config, else the pod's service account."""
+    # Empty content is an error too: to fall back would be to write to another cluster than was meant.
+    if isinstance(kubeconfig, bytes | Mapping):
+        return _from_content(kubeconfig, context, trusted)
+    if isinstance(kubeconfig, str) and _LIKE_CONTENT.search(kubeconfig) and not os.path.exists(kubeconfig):
+        raise ConfigError(
+            "a str is the path of a kubeconfig, and no file has this one: pass content as bytes"
+        )
     listed = [Path(path) for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
     candidates = listed or [Path(os.path.expanduser("~/.kube/config"))]
     paths = [Path(kubeconfig)] if kubeconfig else [path for path in candidates if os.path.exists(path)]
@@ -42,6 +56,15 @@ def load_config(kubeconfig: str | os.PathLike[str] | None, context: str | None) 
         f"no kubeconfig at {' or '.join(map(str, candidates))}, and this is not a pod: "
         "pass --kubeconfig or set KUBECONFIG"
     )
+
+
+def _from_content(content: Content, context: str | None, trusted: bool) -> Config:
+    try:
+        return _checked(*_kubeconfig.select_in(content, context, trusted))
+    except ConfigError as error:
+        # It may be a Secret's, and one slip in YAML makes a token part of a name.
+        problem = _QUOTED.sub("(not shown)", str(error))
+    raise ConfigError(problem)
 
 
 def _in_cluster() -> tuple[Cluster, User, str]:

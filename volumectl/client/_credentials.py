@@ -117,7 +117,7 @@ def _issuer(config: Config, stored: Credential) -> Plugin | Oidc | None:
     user = config.user
     if user.exec and stored == Credential():
         return Plugin(user.exec, config, _PLUGIN_TIMEOUT)
-    if user.auth_provider and config.user_entry and not stored.authorization:
+    if user.auth_provider and not stored.authorization:
         return Oidc(user.auth_provider.config, config.user_entry)
     return None
 

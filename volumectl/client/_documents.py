@@ -1,6 +1,7 @@
 """What people and plugins write, in YAML or JSON, read as Go reads it into a struct."""
 
 import codecs
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -22,6 +23,15 @@ def parse(data: bytes) -> tuple[Any, bool]:
         from volumectl.client import _yaml
 
         return _yaml.load(data), False
+
+
+def copied(value: Any, depth: int = 32) -> Any:
+    """What `parse` would give for a document that a program holds as values."""
+    if not depth:
+        raise ValueError("is nested too deeply")
+    if isinstance(value, Mapping):
+        return {name: copied(item, depth - 1) for name, item in value.items()}
+    return [copied(item, depth - 1) for item in value] if isinstance(value, list | tuple) else value
 
 
 def convert(value: Any, kind: type[T], depth: int) -> T:

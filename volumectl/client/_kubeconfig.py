@@ -5,7 +5,7 @@ Only the context in use, its cluster and its user are checked: a file often hold
 
 import base64
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -17,6 +17,10 @@ from volumectl.client._errors import ConfigError
 # Go also reads these letters as booleans. Where text belongs, they stay text.
 _Flag = bool | Literal["y", "Y", "n", "N"]
 _YES = (True, "y", "Y")
+# Stands where a file's path would, in messages. Paths in such a kubeconfig start at the working directory.
+_IN_MEMORY = Path("given in memory")
+
+Content = bytes | Mapping[str, Any]
 
 
 class _Section(msgspec.Struct, rename="kebab"):
@@ -111,13 +115,35 @@ class Entry(_Section):
             ) from None
 
     def resolved(self, path: str) -> str:
-        return str(self.path.parent / path) if path else ""
+        return str(self.path.absolute().parent / path) if path else ""
 
 
 def select(paths: Sequence[Path], context: str | None) -> tuple[Cluster, User, str, Entry | None]:
     """A context's cluster, user and namespace, and the user's entry. The first file that has a name wins."""
-    files = {path: _read(path) for path in paths}
-    source = os.pathsep.join(map(str, paths))
+    return _select({path: _read(path) for path in paths}, context)
+
+
+def select_in(content: Content, context: str | None, trusted: bool) -> tuple[Cluster, User, str]:
+    """The same, from a kubeconfig's content. Whoever wrote that need not have any right to this machine."""
+    cluster, user, namespace, _ = _select({_IN_MEMORY: _parsed(content, _IN_MEMORY)}, context)
+    local = {
+        "exec": user.exec,
+        "auth-provider": user.auth_provider,
+        "certificate-authority": cluster.certificate_authority,
+        "client-certificate": user.client_certificate,
+        "client-key": user.client_key,
+        "tokenFile": user.token_file,
+    }
+    if not trusted and (used := [name for name, value in local.items() if value]):
+        raise ConfigError(
+            f"a kubeconfig {_IN_MEMORY} may not run programs or name files, and this one has "
+            f"{', '.join(used)}: put the credentials inline, or pass trust_kubeconfig=True"
+        )
+    return cluster, user, namespace
+
+
+def _select(files: dict[Path, _File], context: str | None) -> tuple[Cluster, User, str, Entry | None]:
+    source = os.pathsep.join(map(str, files))
     name = context or next((file.current_context for file in files.values() if file.current_context), "")
     if not name:
         raise ConfigError(f"the kubeconfig {source} has no current-context: set one, or pass --context")
@@ -154,16 +180,25 @@ def inline_or_file(data: str, path: str, what: str) -> bytes:
 def _read(path: Path) -> _File:
     try:
         with path.open("rb") as stream:
-            content, _ = _documents.parse(stream.read(_documents.MAX_BYTES + 1))
-        file = _documents.convert(content or {}, _File, depth=1)
+            return _parsed(stream.read(_documents.MAX_BYTES + 1), path)
     except OSError as error:
         raise ConfigError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise ConfigError(f"the kubeconfig {path} {error}") from None
+
+
+def _parsed(content: Content, path: Path) -> _File:
+    what = f"what was {path}" if path is _IN_MEMORY else path
+    try:
+        values = _documents.parse(content)[0] if isinstance(content, bytes) else _documents.copied(content)
+        file = _documents.convert(values or {}, _File, depth=1)
     except msgspec.ValidationError as error:
-        raise ConfigError(f"{path} is not a kubeconfig: {error}") from None
+        hint = " (is it still in base64?)" * isinstance(values, str)
+        raise ConfigError(f"{what} is not a kubeconfig: {error}{hint}") from None
     except ValueError as error:
         raise ConfigError(f"the kubeconfig {path} {error}") from None
     if file.kind not in ("Config", ""):
-        raise ConfigError(f"{path} is not a kubeconfig: its kind is {file.kind!r}")
+        raise ConfigError(f"{what} is not a kubeconfig: its kind is {file.kind!r}")
     for section in ("cluster", "user", "context"):
         names = [name for name, _ in _entries(file, section)]
         if len(set(names)) != len(names):
@@ -180,7 +215,7 @@ def _entries(file: _File, section: str) -> list[tuple[str, Any]]:
 def _find(files: dict[Path, _File], section: str, name: str) -> Entry:
     for path, file in files.items():
         if name in (entries := dict(_entries(file, section))):
-            return Entry(path.absolute(), section, name, entries[name])
+            return Entry(path if path is _IN_MEMORY else path.absolute(), section, name, entries[name])
     raise ConfigError(f"the kubeconfig {os.pathsep.join(map(str, files))} has no {section} named {name!r}")
 
 

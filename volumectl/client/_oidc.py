@@ -6,6 +6,7 @@ before each refresh, and the new tokens are written back to it.
 
 import asyncio
 import base64
+import contextlib
 import json
 import logging
 import math
@@ -37,7 +38,9 @@ _MAX_ANSWER_BYTES = 1024 * 1024
 
 
 class Oidc:
-    def __init__(self, settings: Mapping[str, str], entry: Entry) -> None:
+    """With no `entry`, the kubeconfig is in no file, and new tokens stay in memory."""
+
+    def __init__(self, settings: Mapping[str, str], entry: Entry | None) -> None:
         for name in ("idp-issuer-url", "client-id"):
             if not settings.get(name):
                 raise ConfigError(f"the kubeconfig's oidc auth-provider has no {name}")
@@ -52,7 +55,9 @@ class Oidc:
         """An ID token, and the seconds that it has left. `refused` says that the server refused the last."""
         now, last = asyncio.get_running_loop().time(), self._id_token
         if refused or _life(last) <= 0:
-            async with _token_store.turn(self._entry.path, _TIMEOUT):
+            async with (
+                _token_store.turn(self._entry.path, _TIMEOUT) if self._entry else contextlib.nullcontext()
+            ):
                 await self._adopt_stored()
                 replace = refused and self._id_token == last and "refresh-token" in self._tokens
                 if _life(self._id_token) <= 0 or (replace and now >= self._refreshed_at + _REFUSED_PAUSE):
@@ -65,6 +70,8 @@ class Oidc:
         return self._tokens.get("id-token", "")
 
     async def _adopt_stored(self) -> None:
+        if not self._entry:
+            return
         try:
             stored = await in_thread(_token_store.read, self._entry, self._settings)
         except ConfigError as error:
@@ -89,7 +96,8 @@ class Oidc:
         fresh = _token_store.tokens_of({name.replace("_", "-"): value for name, value in answer.items()})
         self._tokens = {**self._tokens, **fresh}
         try:
-            await in_thread(_token_store.write, self._entry, self._settings, self._tokens)
+            if self._entry:
+                await in_thread(_token_store.write, self._entry, self._settings, self._tokens)
             self._stored = self._tokens
         except ConfigError as error:
             logger.warning("the new OIDC tokens are kept in memory only: %s", error)

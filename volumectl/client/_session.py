@@ -1,7 +1,6 @@
 """A client's connection: the transport, with the middleware around it."""
 
 import functools
-import os
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -11,7 +10,7 @@ from cachetools import LRUCache
 
 from volumectl._util.threads import in_thread
 from volumectl.client import _middleware as middleware
-from volumectl.client._config import Config, load_config
+from volumectl.client._config import Config, Kubeconfig, load_config
 from volumectl.client._credentials import Credentials, read_stored
 from volumectl.client._list_watch import Collection, HttpListWatch, ListWatch
 from volumectl.client._request import Request, Response, Send
@@ -37,14 +36,16 @@ class Session:
     @asynccontextmanager
     async def open(
         self,
-        kubeconfig: str | os.PathLike[str] | None,
+        kubeconfig: Kubeconfig | None,
         context: str | None,
         guard: Callable[[], None] | None = None,
+        *,
+        trust_kubeconfig: bool = False,
     ) -> AsyncIterator[None]:
         """Check the configuration, and send nothing yet. `guard` raises to hold a write back."""
         if self._open:
             raise RuntimeError("this client is open already")
-        config = await in_thread(load_config, kubeconfig, context)
+        config = await in_thread(load_config, kubeconfig, context, trust_kubeconfig)
         stored = await in_thread(read_stored, config.user)
         credentials = Credentials(config, stored)
         transport = await Transport.create(config, stored, f"{self._field_manager} (volumectl)", self.timeout)

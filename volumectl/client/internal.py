@@ -2,6 +2,7 @@
 
 from volumectl.client._bodies import Body, object_body
 from volumectl.client._child import Child, annotated, is_controlled
+from volumectl.client._config import Kubeconfig
 from volumectl.client._errors import error_from, has_cause
 from volumectl.client._exchanges import decode
 from volumectl.client._list_watch import Collection, ListWatch, Watch, pages
@@ -14,6 +15,7 @@ __all__ = [
     "Body",
     "Child",
     "Collection",
+    "Kubeconfig",
     "ListWatch",
     "Request",
     "RequestCounts",
