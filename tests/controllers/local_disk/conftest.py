@@ -236,7 +236,7 @@ async def site(new_site):
 @pytest.fixture
 def scans(monkeypatch):
     """`await scans()` lets running agents finish a few more scans: time enough to do a wrong thing."""
-    count, survey = 0, _reconcile._Agent._survey
+    count, survey = 0, _reconcile.Reconciler._survey
 
     async def counted(agent):
         nonlocal count
@@ -247,5 +247,5 @@ def scans(monkeypatch):
         target = count + 3
         await eventually(lambda: count >= target)
 
-    monkeypatch.setattr(_reconcile._Agent, "_survey", counted)
+    monkeypatch.setattr(_reconcile.Reconciler, "_survey", counted)
     return wait

@@ -1,22 +1,49 @@
 """The agent on real loop devices."""
 
+import json
 import os
 import subprocess
 import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.node.rig import MiB
-from tests.support.managers import writes
+from tests.support.managers import ROOT, writes
 from volumectl import ConfigError, Manager
 from volumectl.controllers import local_disk
-from volumectl.controllers.local_disk._agent import _reconcile, _sysfs
-from volumectl.testing import eventually
+from volumectl.controllers.local_disk._agent import _looks, _reconcile, _sysfs
+from volumectl.controllers.local_disk._names import LOOK
+from volumectl.controllers.local_disk.types import LocalDisk
+from volumectl.testing import ControlPlane, eventually
+
+UUID = "11111111-2222-3333-4444-555555555555"
 
 
 def run(*argv, **options):
     subprocess.run(argv, check=True, timeout=60, capture_output=True, **options)
+
+
+def reads(device):
+    return int(Path("/sys/block", Path(device.path).name, "stat").read_text().split()[0])
+
+
+def replace_disk(devices, device, *mkfs):
+    """Put another disk in the same place, which for a loop device is its backing file. Returns the old."""
+    devices.unplug(device)
+    old = device.backing_file.read_bytes()
+    device.backing_file.write_bytes(bytes(len(old)))
+    if mkfs:
+        run(*mkfs, device.backing_file)
+    devices.plug(device, device.backing_file)
+    return old
+
+
+async def look(site, disk, token):
+    await site.client.patch(disk, {"metadata": {"annotations": {LOOK: token}}})
+    return (await site.disk(disk, lambda status: status.look_answer == token)).status
 
 
 @pytest.fixture
@@ -132,7 +159,7 @@ async def test_a_failed_scan_or_probe_changes_nothing(site, devices, monkeypatch
 
 async def test_a_hung_read_holds_up_no_other_disk_and_piles_up_no_threads(site, devices, monkeypatch, scans):
     hung, sound = devices.new(), devices.new()
-    release, calls, inspect = threading.Event(), [], _reconcile.inspect
+    release, calls, inspect = threading.Event(), [], _looks.inspect
 
     def hang(device, **options):
         if device.path == hung.path:
@@ -140,8 +167,8 @@ async def test_a_hung_read_holds_up_no_other_disk_and_piles_up_no_threads(site, 
             release.wait(60)
         return inspect(device, **options)
 
-    monkeypatch.setattr(_reconcile, "inspect", hang)
-    monkeypatch.setattr(_reconcile, "_IO_TIMEOUT", 1)
+    monkeypatch.setattr(_looks, "inspect", hang)
+    monkeypatch.setattr(_looks, "_IO_TIMEOUT", 1)
     async with site.manager(), site.agent(hung, sound):
         await site.state(sound, "Unclaimed")
         assert "no answer within" in (await site.state(hung, "InUse")).status.usage
@@ -152,7 +179,7 @@ async def test_a_hung_read_holds_up_no_other_disk_and_piles_up_no_threads(site, 
 
 
 async def test_a_disk_that_fails_smart_stays_refused(site, devices, stand_in, monkeypatch, scans):
-    monkeypatch.setattr(_reconcile, "_HEALTH_PERIOD", 0)
+    monkeypatch.setattr(_looks, "_HEALTH_PERIOD", 0)
     stand_in("smartctl", """echo '{"smart_status": {"passed": false}}'; exit 8""")
     device = devices.new()
     async with site.manager(), site.agent(device):
@@ -174,3 +201,130 @@ async def test_twins_and_a_disk_with_no_identity_are_listed_but_never_offered(si
         await site.claim("db", lambda it: it.message.count("same identity") == 2 and "no WWN" in it.message)
         devices.unplug(twin)
         await site.claim("db")
+
+
+async def test_a_disk_at_rest_is_not_read_until_it_is_written_asked_for_or_to_be_published(
+    site, devices, scans
+):
+    blank, used = devices.new(), devices.new()
+    run("mkfs.ext4", "-q", "-L", "old\x1b[2J", "-U", UUID, used.path)
+    async with site.manager(), site.agent(blank, used):
+        disk = await site.state(blank, "Unclaimed")
+        assert (await site.state(used, "InUse")).status.contents == [f'ext4 "old?[2J" {UUID}']
+        before = reads(blank), reads(used)
+        await scans()
+        assert (reads(blank), reads(used)) == before
+
+        devices.write(blank, 0, b"x")
+        await site.state(blank, "InUse")
+        devices.write(blank, 0, b"\0")
+        await site.state(blank, "Unclaimed")
+
+        # The kernel counts none of these writes, as with a disk that another machine is cabled to.
+        await scans()
+        with blank.backing_file.open("r+b", buffering=0) as behind:
+            behind.write(b"x")
+            assert not (await look(site, disk, "1")).blank
+            os.pwrite(behind.fileno(), b"\0", 0)
+            assert (await look(site, disk, "2")).blank
+            os.pwrite(behind.fileno(), b"x", 0)
+        await site.ask("db", storageClassName=site.hostname)
+        await site.claim("db", lambda status: "it had nothing, and has data" in status.message)
+        assert await site.volumes() == []
+
+
+async def test_a_busy_disk_is_read_less_and_less_often(devices):
+    device, looks = devices.new(), _looks.Looks(scan_period=3600)
+    counts = []
+    for _ in range(4):
+        devices.write(device, 4 * MiB, b"x")
+        [found] = _sysfs.Inventory([device.path]).scan()
+        await looks.take("disk", found, frozenset({"new"}), exclusive=False, thorough=False)
+        counts.append(looks._records["disk"].read_at)
+    assert counts[0] < counts[1] == counts[2] == counts[3]
+
+
+async def test_a_disk_that_can_no_longer_be_read_is_not_offered_and_says_why(site, devices, stand_in):
+    stand_in("smartctl", """echo '{"smart_status": {"passed": true}}'""")
+    device = devices.new()
+    async with site.manager(), site.agent(device):
+        disk = await site.state(device, "Unclaimed")
+        stand_in("smartctl", "exit 2")
+        broken = stand_in("wipefs", "echo Input/output error >&2; exit 1")
+        status = await look(site, disk, "1")
+        assert (status.blank, status.health, "Input/output" in status.read_error) == (False, "Unknown", True)
+        await site.ask("db")
+        await site.claim("db", lambda status: "it cannot be read" in status.message)
+        broken.unlink()
+        await site.claim("db")
+
+
+async def test_another_disk_in_the_place_of_a_held_one_is_neither_linked_nor_wiped(site, devices, scans):
+    device = devices.new()
+    async with site.manager():
+        async with site.agent(device):
+            claim, volume = await site.publish("db")
+            disk, path = await site.disk(device), Path(volume.spec.local.path)
+        # Its tenant may put on it what it likes, also while the agent is down.
+        run("mkfs.ext4", "-q", "-U", UUID, device.path)
+        async with site.agent(device):
+            await site.disk(disk, lambda status: status.imprint.marks == [f"ext4:{UUID}"])
+            assert path.samefile(device.path)
+
+        ours = replace_disk(devices, device, "mkfs.ext4", "-q")
+        theirs = device.backing_file.read_bytes()
+        async with site.agent(device):
+            await site.claim("db", lambda status: f"in its place: it had ext4:{UUID}" in status.message)
+            assert not path.is_symlink()
+            await site.client.delete(claim)
+            await site.wipe(await site.state(disk, "Released"))
+            await site.disk(disk, lambda status: status.wipe and "in its place" in status.wipe.message)
+            await scans()
+            assert device.backing_file.read_bytes() == theirs
+
+            replace_disk(devices, device)
+            await site.disk(disk, lambda status: status.wipe.message.endswith("has nothing"))
+            devices.unplug(device)
+            device.backing_file.write_bytes(ours)
+            devices.plug(device, device.backing_file)
+            await site.state(disk, "Unclaimed")
+    assert devices.is_zeroed(device)
+
+
+async def test_a_wipe_looks_afresh_and_spares_data_that_this_node_did_not_write(site, devices):
+    device = devices.new()
+    async with site.agent(device):
+        async with site.manager():
+            disk = await site.released(device)
+        await site.wipe(disk)
+        await site.disk(disk, lambda status: status.wipe and status.wipe.request)
+        # The second is newer than every write, whenever the last scan was.
+        for token in "12":
+            await look(site, disk, token)
+        with device.backing_file.open("r+b") as behind:
+            behind.write(b"a stranger's")
+        async with site.manager():
+            await site.disk(disk, lambda status: "in its place" in status.wipe.message)
+    assert devices.has(device, b"a stranger's")
+
+
+async def test_under_an_older_crd_it_reports_what_fits_and_then_writes_nothing(devices, scans, monkeypatch):
+    monkeypatch.setattr(_reconcile, "_SCAN_PERIOD", 0.2)
+    monkeypatch.setattr(_reconcile, "_RESEND_PRUNED_AFTER", 3600)
+    crd = yaml.safe_load((ROOT / "manifests/crds/localdisks.yaml").read_text())
+    fields = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"]
+    for name in "removable", "imprint", "contents", "readError", "lookAnswer":
+        del fields[name]
+    device = devices.new()
+    run("mkfs.ext4", "-q", device.path)
+    async with ControlPlane(controller_manager=False) as plane:
+        await plane.kubectl("create", "--filename=-", input=json.dumps(crd))
+        agent = Manager("volumectl", kubeconfig=plane.kubeconfig)
+        local_disk.setup_agent(agent, node_name="older", include=[device.path])
+        async with agent:
+            disks = partial(agent.client.list, LocalDisk)
+            await eventually(disks, lambda found: found[0].status.signatures == ["ext4"])
+            await scans()
+            before = writes(agent)
+            await scans()
+            assert writes(agent) == before

@@ -51,7 +51,8 @@ class Links:
     def _place(self, name: str, device: Device) -> None:
         if self._watcher.ident is None:
             self._watcher.start()
-        unique = (link for mark in _UNIQUE for link in device.links if mark in link)
+        marks = _UNIQUE[:1] if device.shares_wwn else _UNIQUE
+        unique = (link for mark in marks for link in device.links if mark in link)
         target = next(unique, f"/proc/{os.getpid()}/task/{self._watcher.native_id}/../../../..{device.path}")
         link, draft = self._directory / name, self._directory / f".{name}"
         if not link.is_symlink() or os.readlink(link) != target:

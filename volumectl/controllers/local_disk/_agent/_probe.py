@@ -13,45 +13,73 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from volumectl.controllers.local_disk._agent._sysfs import Device
 
+Health = Literal["Passed", "Failed"]
+
+# The marks of data that has no signature. A wipe that was cut short leaves the second.
+HEAD, TAIL = "data", "data at its end"
+
 _EDGE = 1 << 20
-_TOOL_TIMEOUT = 8.0
+_TOOL_TIMEOUT = 20.0
+_PARTITION_TABLES = {"dos", "gpt"}
 # From <linux/loop.h> and <linux/major.h>.
 _LOOP_MAJOR, _LOOP_GET_STATUS64, _LOOP_INFO64_SIZE = 7, 0x4C05, 232
+
+
+class Gone(OSError):
+    """The disk that the scan found is no longer under that kernel name."""
 
 
 @dataclass(frozen=True, slots=True)
 class Contents:
     signatures: tuple[str, ...]
+    lines: tuple[str, ...]
+    """For people, with labels and with what its partitions hold."""
+    marks: tuple[str, ...]
+    """What tells this data from other data: `type:UUID` wherever there is a UUID."""
     usage: str
     """Why it is not blank. Empty if it is."""
 
 
-def inspect(device: Device, *, exclusive: bool, thorough: bool) -> Contents:
-    """Raises `OSError` unless every step gave a clear answer about this very device.
+class _Signature(NamedTuple):
+    type: str
+    label: str
+    uuid: str
 
-    `exclusive` also tries an exclusive open, which can make a mount at that instant fail. `thorough` also
-    looks through all processes for one that has the device open.
-    """
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.type, self.label and f'"{self.label}"', self.uuid]))
+
+    @property
+    def mark(self) -> str:
+        return f"{self.type}:{self.uuid}" if self.uuid else self.type
+
+
+def inspect(device: Device) -> Contents:
+    """Raises `OSError` unless every step gave a clear answer about this very device."""
     # Past the page cache, which can be older than what another machine or a loop's file has.
     with opened(device, os.O_RDONLY | os.O_DIRECT) as descriptor:
-        zeros = _edges_are_zeros(descriptor)
-        signatures = _signatures(device.path)
-    if signatures:
-        usage = f"it holds data ({', '.join(signatures)})"
-    elif not zeros:
-        usage = "its first or last MiB is not all zeros"
-    else:
-        usage = user_of(device, thorough=thorough) if exclusive else ""
+        raw, own = _raw_data(descriptor), _signatures(device.path)
+        lines, marks = [str(each) for each in own], {each.mark for each in own} or {raw} - {""}
+        for number, path in device.partition_nodes:
+            # The disk's own table decides. A partition may be too small to probe, or have no node here.
+            with contextlib.suppress(OSError):
+                inner = _signatures(path)
+                lines += [f"partition {number}: {each}" for each in inner]
+                marks |= {each.mark for each in inner if each.uuid}
     _require_attached(device)
-    return Contents(signatures, usage)
+    types = tuple(sorted({each.type for each in own}))
+    usage = (
+        f"it holds data ({', '.join(types)})" if types else raw and "its first or last MiB is not all zeros"
+    )
+    return Contents(types, tuple(lines), tuple(sorted(marks)), usage)
 
 
 def user_of(device: Device, *, thorough: bool) -> str:
     """Why the device is not ours alone. Empty if it is."""
+    _require_attached(device)
     if (device.entry / "ro").read_text().strip() != "0":
         return "it is read-only"
     try:
@@ -74,18 +102,20 @@ def user_of(device: Device, *, thorough: bool) -> str:
 def opened(device: Device, flags: int) -> Iterator[int]:
     """A descriptor of the very disk that the scan found. While it is open, no other can take its place."""
     _require_attached(device)
-    descriptor = os.open(device.path, flags)
     try:
-        found = os.fstat(descriptor)
-        if not stat.S_ISBLK(found.st_mode) or found.st_rdev != device.number:
-            raise OSError(f"{device.path} is not the device that sysfs gives that name")
+        with open(os.open(device.path, flags), "rb", buffering=0) as file:
+            found = os.fstat(file.fileno())
+            if not stat.S_ISBLK(found.st_mode) or found.st_rdev != device.number:
+                raise OSError(f"{device.path} is not the device that sysfs gives that name")
+            _require_attached(device)
+            yield file.fileno()
+    except OSError:
+        # Being pulled is no fault of the disk's.
         _require_attached(device)
-        yield descriptor
-    finally:
-        os.close(descriptor)
+        raise
 
 
-def health_of(device: Device) -> Literal["Passed", "Failed"] | None:
+def health_of(device: Device) -> Health | None:
     """None if there is no smartctl, or it cannot tell. A sleeping disk is left asleep."""
     if shutil.which("smartctl") is None:
         return None
@@ -98,7 +128,7 @@ def health_of(device: Device) -> Literal["Passed", "Failed"] | None:
 
 def _require_attached(device: Device) -> None:
     if not device.is_still_attached():
-        raise OSError(f"{device.path} is no longer the same disk")
+        raise Gone(f"{device.path} is no longer the same disk")
 
 
 def _is_on_another_device(device: Device, descriptor: int) -> bool:
@@ -110,30 +140,41 @@ def _is_on_another_device(device: Device, descriptor: int) -> bool:
     return bool(backing_device)
 
 
-def _edges_are_zeros(descriptor: int) -> bool:
+def _raw_data(descriptor: int) -> str:
     size = os.lseek(descriptor, 0, os.SEEK_END)
     if not (length := min(size, _EDGE)):
         raise OSError("the device is empty")
     # A direct read needs an aligned buffer.
     with mmap.mmap(-1, length) as buffer:
-        for offset in (0, size - length):
+        for mark, offset in (HEAD, 0), (TAIL, size - length):
             if os.preadv(descriptor, [buffer], offset) != length:
                 raise OSError(f"a read at {offset} was cut short")
             if buffer[:] != bytes(length):
-                return False
-    return True
+                return mark
+    return ""
 
 
-def _signatures(path: str) -> tuple[str, ...]:
+def _signatures(path: str) -> list[_Signature]:
     # With no option that erases, wipefs only lists. Unlike blkid, it tells a blank disk from a failure.
     result = _run("wipefs", "--no-act", "--json", path)
     if result.returncode:
         raise OSError(f"wipefs failed: {' '.join(result.stderr.split())}")
     try:
         found = json.loads(result.stdout)["signatures"] if result.stdout.strip() else []
-        return tuple(sorted({str(each["type"]) for each in found}))
-    except (ValueError, LookupError, TypeError):
+        listed = {_Signature(*(_printable(each.get(name)) for name in _Signature._fields)) for each in found}
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise OSError("wipefs gave no list of signatures") from None
+    if any(each.type in _PARTITION_TABLES for each in listed):
+        table = _printable(
+            _run("blkid", "--probe", "--match-tag=PTUUID", "--output=value", path).stdout.strip()
+        )
+        listed = {each._replace(uuid=table) if each.type in _PARTITION_TABLES else each for each in listed}
+    return sorted(listed)
+
+
+def _printable(text: str | None) -> str:
+    """A label is whatever a disk's last owner wrote, and ends up on a terminal."""
+    return "".join(each if each.isprintable() else "?" for each in text or "")
 
 
 def _run(*argv: str) -> subprocess.CompletedProcess[str]:

@@ -3,10 +3,11 @@
 import contextlib
 import errno
 import glob
+import hashlib
 import os
 import re
 import stat
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ _SECTOR = 512
 _ABSENT = {errno.ENOENT, errno.ENXIO, errno.ENODEV, errno.EINVAL, errno.EOPNOTSUPP}
 # Parts of a bus path that are numbered in the order of discovery.
 _COUNTED = re.compile(r"(?<=/)(host|target|virtio|nvme|)\d+(?=(:\d+){2,3}(/|$)|/|$)")
+# The SCSI types of write-once and CD-ROM drives.
+_OPTICAL = ("4", "5")
 
 Attachment = tuple[int, str, str]
 
@@ -27,6 +30,8 @@ class Nameplate(NamedTuple):
     identity: str
     model: str
     serial: str
+    port: str = ""
+    """For a disk that is known by its USB serial, the identity that it would have without."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,11 +44,23 @@ class Device:
     """Differs as soon as another disk has this kernel name."""
     nameplate: Nameplate
     size: int
-    type: DiskType
+    type: DiskType | None
+    removable: bool = False
+    by_place: bool = False
+    """Whether another disk in its place would have its identity. A USB serial may be the enclosure's."""
+    stint: str = ""
+    """A digest of the attachment and the boot, which can be stored."""
+    state: str = ""
+    """The driver's word for it, such as running or offline."""
+    written: int | None = None
     links: tuple[str, ...] = ()
     partitions: tuple[str, ...] = ()
     partition_numbers: tuple[int, ...] = ()
+    partition_nodes: tuple[tuple[int, str], ...] = ()
+    """The place of each partition in the table, and its kernel name."""
     has_twin: bool = False
+    shares_wwn: bool = False
+    """Whether a disk with another serial has its WWN, as in some cheap batches."""
     stacked: bool = False
     """Whether a loop device is on top of it, as kubelet puts on a Block volume that is in use."""
 
@@ -71,6 +88,8 @@ class Inventory:
             with contextlib.suppress(FileNotFoundError):
                 if not size_of(entry) or _read(entry / "hidden") == "1":
                     continue
+                if _read(entry / "device/type") in _OPTICAL:
+                    continue
                 key = entry, attachment_of(entry)
                 if key in self._nameplates:
                     nameplates[key] = self._nameplates[key]
@@ -79,14 +98,23 @@ class Inventory:
                 else:
                     nameplates[key] = nameplate_of(entry)
         self._nameplates, self._beneath = nameplates, beneath
-        counts = Counter(each.identity for each in nameplates.values() if each.identity)
+        serials = defaultdict(list)
+        for each in nameplates.values():
+            serials[each.identity].append(each.serial)
+        boot = _read(self._root / "proc/sys/kernel/random/boot_id")
         devices = []
         for (entry, attachment), nameplate in nameplates.items():
             if (number := _number_of(entry)) not in included:
                 continue
-            path = self._device_path(entry)
+            path, usb = self._device_path(entry), _usb_device(entry) is not None
             parts = {_number_of(each.parent): each.parent for each in entry.glob("*/partition")}
-            part_paths = [self._device_path(each) for each in parts.values()]
+            nodes = sorted(
+                (int(_read(it / "partition") or 0), self._device_path(it)) for it in parts.values()
+            )
+            part_links = [link for each in parts for link in links.get(each, ())]
+            others = list(serials[nameplate.identity])
+            others.remove(nameplate.serial)
+            differing = [each for each in others if each and nameplate.serial not in ("", each)]
             device = Device(
                 path=path,
                 entry=entry,
@@ -94,11 +122,18 @@ class Inventory:
                 attachment=attachment,
                 nameplate=nameplate,
                 size=size_of(entry),
-                type=_type_of(entry),
+                type=_type_of(entry, usb=usb),
+                removable=usb or _read(entry / "removable") == "1" or _read(entry / "device/type") == "SD",
+                by_place=usb or nameplate.identity.startswith(("path:", "file:")),
+                stint=hashlib.sha256(ascii((boot, attachment)).encode()).hexdigest()[:16],
+                state=_read(entry / "device/state"),
+                written=written_to(entry),
                 links=tuple(sorted({*included[number], *links.get(number, ())} - {path})),
-                partitions=tuple(sorted([*part_paths, *(p for each in parts for p in links.get(each, ()))])),
-                partition_numbers=tuple(parts),
-                has_twin=counts[nameplate.identity] > 1,
+                partitions=tuple(sorted([*(node for _, node in nodes), *part_links])),
+                partition_numbers=tuple(sorted(parts)),
+                partition_nodes=tuple(nodes),
+                has_twin=nameplate.identity != "" and len(others) > len(differing),
+                shares_wwn=bool(differing),
                 stacked=not {number, *parts}.isdisjoint(beneath.values()),
             )
             if device.is_still_attached():
@@ -118,10 +153,36 @@ def size_of(entry: Path) -> int:
     return int(_read(entry / "size") or 0) * _SECTOR
 
 
+def written_to(entry: Path) -> int | None:
+    """How many sectors this node has written or discarded. None if the kernel does not count them."""
+    counts = [int(each) for each in _read(entry / "stat").split()]
+    # Some drivers count nothing at all, not even the reads that found the partitions.
+    if not any(counts) or _read(entry / "queue/iostats") == "0":
+        return None
+    return sum(counts[6:7] + counts[13:14])
+
+
 def nameplate_of(entry: Path) -> Nameplate:
     model = _text(entry / "device/model")
     serial = _text(entry / "serial") or _text(entry / "device/serial") or _text(entry / "device/vpd_pg80", 4)
-    return Nameplate(_identity(entry, model, serial), model, serial)
+    identity = _identity(entry, model, serial)
+    if identity.startswith("path:") and (serial := _usb_serial(entry)):
+        return Nameplate(_identity(entry, model, serial), model, serial, port=identity)
+    return Nameplate(identity, model, serial)
+
+
+def _usb_device(entry: Path) -> Path | None:
+    if "/usb" not in (bus := os.path.realpath(entry / "device")):
+        return None
+    return next((each for each in Path(bus).parents if (each / "idVendor").exists()), None)
+
+
+def _usb_serial(entry: Path) -> str:
+    if (usb := _usb_device(entry)) is None or not (serial := _text(usb / "serial")).strip("0"):
+        return ""
+    # The slots of a card reader share its serial.
+    slot = os.path.realpath(entry / "device").rpartition(":")[2]
+    return serial if slot == "0" else f"{serial}-{slot}"
 
 
 def _device_beneath(entry: Path) -> int | None:
@@ -158,10 +219,13 @@ def _without_count(match: re.Match[str]) -> str:
     return match[1] if match[1] or match[2] else match[0]
 
 
-def _type_of(entry: Path) -> DiskType:
+def _type_of(entry: Path, *, usb: bool) -> DiskType | None:
     if entry.name.startswith("nvme"):
         return "NVMe"
-    return "SSD" if _read(entry / "queue/rotational") == "0" else "HDD"
+    if _read(entry / "queue/rotational") == "0":
+        return "SSD"
+    # The kernel takes a disk to rotate unless its vital product data say no, and asks few on USB for those.
+    return None if usb and not _bytes(entry / "device/vpd_pg83") else "HDD"
 
 
 def _backing_file(entry: Path) -> str:

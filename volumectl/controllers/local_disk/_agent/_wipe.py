@@ -48,9 +48,12 @@ class Wipe:
         if not self._result.done():
             if _approval(disk) != self._approved or quiet > _STALLED_AFTER:
                 return None
-            # In tenths, so that a wipe takes few writes however long it lasts.
-            message = f"{self._percent // 10 * 10}% zeroed"
-            return WipeStatus(uid=self._uid, phase="Wiping", message=message, request=self._request)
+            percent = self._percent
+            # In tenths, as the manager repeats it with a write of its own.
+            message = f"{percent // 10 * 10}% zeroed"
+            return WipeStatus(
+                uid=self._uid, phase="Wiping", message=message, request=self._request, percent=percent
+            )
         if (error := self._result.exception()) is None:
             return WipeStatus(uid=self._uid, phase="Done")
         message = f"it failed, and will start over: {error}"
