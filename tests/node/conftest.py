@@ -24,7 +24,7 @@ def capable_machine():
         pytest.skip(reason)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")  # An idle node would take CPU from the tests that follow.
 def node(capable_machine):
     with running_node() as node:
         yield node

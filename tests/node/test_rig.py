@@ -13,6 +13,7 @@ import pytest
 from tests.node.rig import CommandFailed, MiB, _host, local_claim, sleeping_pod
 from tests.node.rig._commands import REPOSITORY
 from tests.node.rig._loop import create_loop_device
+from tests.node.rig._reader import Reader
 from tests.node.rig._sandbox import sandbox
 
 
@@ -84,6 +85,22 @@ def test_a_wait_that_fails_explains_itself(node, node_namespace):
     node.wait(lambda: node.get("pod", "broken", node_namespace)["status"]["phase"] == "Failed")
     with pytest.raises(AssertionError, match=r"(?s)to be ready; last seen.*Scheduled.*out of 42 cheeses"):
         node.wait_ready(node_namespace, "broken", timeout=0)
+
+
+def test_reads_through_the_proxy_give_what_kubectl_gives(node):
+    reader = Reader(node._sandbox.state)
+
+    def kubectl_get(*args):
+        return json.loads(node.kubectl("get", *args, "--output=json"))
+
+    assert reader.get("svc", "kubernetes", None) == kubectl_get("svc", "kubernetes")
+    assert reader.get("clusterrolebinding", "cluster-admin", "ignored") == kubectl_get(
+        "clusterrolebinding", "cluster-admin"
+    )
+    labels = "kubernetes.io/bootstrapping in (rbac-defaults)"
+    for namespace, scope in [(None, "--all-namespaces"), ("kube-public", "--namespace=kube-public")]:
+        roles = reader.list("roles", namespace, labels)["items"]
+        assert roles == kubectl_get("roles", scope, f"--selector={labels}")["items"] != []
 
 
 def test_commands_report_failures_and_deadlines(node):

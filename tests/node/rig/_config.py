@@ -10,6 +10,7 @@ from typing import Any
 from ._commands import run
 from ._host import CNI_PLUGINS
 from ._images import Images
+from ._reader import proxy_socket
 
 NODE_NAME = "node-1"
 NODE_IP = "10.244.0.1"
@@ -94,6 +95,7 @@ def clients(state: Path) -> list[list[str]]:
             "--kube-api-burst=400",
         ],
         ["kube-scheduler", *alone],
+        ["kubectl", "proxy", kubeconfig, f"--unix-socket={proxy_socket(state)}", "--reject-methods=^[^G]"],
         [
             "kube-proxy",
             kubeconfig,

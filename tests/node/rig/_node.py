@@ -1,5 +1,6 @@
 """What a test can ask of a running cluster."""
 
+import contextlib
 import json
 import subprocess
 import tempfile
@@ -14,6 +15,7 @@ from ._diagnosis import diagnose
 from ._images import Images
 from ._install import Installation
 from ._loop import LoopDevice, create_loop_device
+from ._reader import Reader, Unanswered
 from ._sandbox import Sandbox
 
 T = TypeVar("T")
@@ -27,6 +29,7 @@ class Node:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._installation = Installation(self)
+        self._reader = Reader(sandbox.state)
 
     def run(
         self, argv: Argv, input: str | None = None, timeout: float = 60, check: bool = True
@@ -64,6 +67,10 @@ class Node:
         self, kind: str, name: str | None = None, namespace: str | None = None, *, labels: str = ""
     ) -> dict[str, Any] | None:
         """The named object, or None. With no name a List, over all namespaces unless one is given."""
+        with contextlib.suppress(Unanswered):
+            if name:
+                return self._reader.get(kind, name, namespace)
+            return self._reader.list(kind, namespace, labels)
         if name:
             args = [name, "--ignore-not-found", *_scope(namespace)]
         else:

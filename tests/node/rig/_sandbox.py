@@ -52,6 +52,7 @@ def sandbox(binaries: Path | None = None) -> Iterator[Sandbox]:
         "HOME": str(state),
         "KUBECONFIG": str(state / "kubeconfig"),
         "LANG": "C.UTF-8",
+        "GOGC": "400",  # Memory is plentiful and CPU is not.
     }
     with (state / "logs/warden.log").open("a+") as log:
         warden = subprocess.Popen(
