@@ -8,6 +8,11 @@ from tests.support.widgets import Widget
 from volumectl import Manager
 from volumectl.testing import install_operator
 
+SLOW_FOLDERS = ["node", "faults", "examples", "cli", "testing", "compatibility", "manifests", "controllers"]
+
+# Otherwise a failed invariant there says no more than "AssertionError()".
+pytest.register_assert_rewrite("tests.faults.harness")
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
@@ -35,7 +40,8 @@ def pytest_collection_modifyitems(config, items):
         group = "node" if on_node else f"{item.path.parent.name}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
     # The longest go first, so that no process is left with one of them at the end.
-    items.sort(key=lambda item: {"node": 0, "faults": 1}.get(item.path.parent.name, 2))
+    ranks = {name: rank for rank, name in enumerate(SLOW_FOLDERS)}
+    items.sort(key=lambda item: ranks.get(item.nodeid.removeprefix("tests/").partition("/")[0], len(ranks)))
 
 
 def pytest_collection_finish():
