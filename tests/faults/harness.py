@@ -58,7 +58,7 @@ def configure(manager, **options):
 
 
 def load_example():
-    return runpy.run_path(str(ROOT / "examples" / "expose.py"))
+    return runpy.run_path(str(ROOT / "tests" / "faults" / "expose.py"))
 
 
 @dataclass
@@ -188,7 +188,7 @@ def _contents(objects):
 
 @dataclass
 class Operator:
-    """examples/expose.py, in this process."""
+    """expose.py, in this process."""
 
     site: Site
     proxy: FaultProxy

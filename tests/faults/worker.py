@@ -16,7 +16,7 @@ ConfigMap = Unstructured.of("v1", "ConfigMap")
 
 
 def build():
-    manager = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "expose.py"))["manager"]
+    manager = runpy.run_path(str(Path(__file__).with_name("expose.py")))["manager"]
     jobs = manager.informer(ConfigMap, labels="job")
     was_frozen = asyncio.Event()
 
