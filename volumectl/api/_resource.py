@@ -88,6 +88,9 @@ def describe_official(class_name: str) -> Resource | None:
     if not (match := _OFFICIAL_NAME.fullmatch(class_name)):
         return None
     prefix, version, kind = (match[1] or "Core").lower(), match[2].lower(), match[3]
+    if class_name == "V1Eviction":
+        # The body of a pod's `eviction` subresource. Another group has a kind of this name, in alpha.
+        return describe("policy/v1", kind, None, None)
     for group, kinds in _BUILT_IN.items():
         if kind in " ".join(kinds).split() and (not match[1] or prefix == (group.split(".")[0] or "core")):
             return describe(f"{group}/{version}".lstrip("/"), kind, None, None)

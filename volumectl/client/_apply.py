@@ -6,7 +6,7 @@ import logging
 from volumectl.api.internal import codec
 from volumectl.client import _requests as requests
 from volumectl.client._bodies import Body, guarded, step, unchanged_since
-from volumectl.client._errors import Conflict, Invalid, NotFound
+from volumectl.client._errors import ApiError, Conflict, Invalid, NotFound
 from volumectl.client._exchanges import decode, fetch, has_changed, read_again
 from volumectl.client._managed_fields import emptying_steps, handed_to_apply, taking_over
 from volumectl.client._request import Target
@@ -18,6 +18,8 @@ logger = logging.getLogger("volumectl.client")
 
 async def apply_object(session: Session, target: Target, body: Body, force: bool) -> bytes:
     answer, manager = await send_apply(session, target, body, "", force), session.writer[0]
+    if session.is_dry:
+        return answer  # A next step would start from the stored object, not from this answer.
     if any((each.manager, each.operation) == (manager, "Update") for each in codec.writers_of(answer)):
         applied = decode(dict, answer, target.key)
         if record := handed_to_apply(applied, manager):
@@ -35,7 +37,7 @@ async def set_record(session: Session, target: Target, content: Body, record: li
 
 async def send_apply(session: Session, target: Target, body: Body, subresource: str, force: bool) -> bytes:
     answer = await _send(session, target, body, subresource, force)
-    if not _has_former_writer(session, target, answer, subresource):
+    if session.is_dry or not _has_former_writer(session, target, answer, subresource):
         return answer
     # What the writer applied under its former name goes only once that is its own.
     applied = decode(dict, answer, target.key)
@@ -81,6 +83,10 @@ async def _send(session: Session, target: Target, body: Body, subresource: str, 
         return await fetch(session, request, dict, target.key)
 
     body = _for_version(body, await retry_on_conflict(empty))
+    if session.is_dry:
+        raise ApiError(
+            f"a dry run cannot show this apply: it takes two writes, as it empties {', '.join(nulls)}"
+        )
     return (await session.send(requests.apply(target, body, subresource, force=force))).body
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -96,6 +97,20 @@ def preconditions(metadata: ObjectMeta, if_unchanged: bool) -> dict[str, str]:
         raise ValueError(f"if_unchanged needs an object that was read, and {metadata.name!r} was not")
     wanted = {"uid": metadata.uid, "resourceVersion": metadata.resource_version if if_unchanged else ""}
     return {name: value for name, value in wanted.items() if value}
+
+
+def whole_seconds(seconds: float, what: str) -> int:
+    """Rounded up, since a grace period of 0 does not wait for the node at all."""
+    if isinstance(seconds, bool) or not 0 <= seconds < math.inf:
+        raise ValueError(f"{what} must be a number of seconds, 0 or more")
+    return math.ceil(seconds)
+
+
+def subresource_body(content: object) -> Body:
+    """A model, a mapping or an official model. The server knows which kind a subresource takes."""
+    if not isinstance(body := to_json(content), dict):
+        raise TypeError(f"a subresource takes a model or a mapping, not a {type(content).__name__}")
+    return body
 
 
 def unchanged_since(content: Body) -> dict[str, str]:

@@ -84,6 +84,8 @@ class Child:
         if live is None:
             # No object has this version, so the apply creates, or conflicts with a newcomer.
             answer = await self._send(self.body, {"resourceVersion": "1"})
+            if self.session.is_dry:
+                return answer.data
             logger.info("made the %s", self.target)
             return await self._note_rewrites(answer)
         if not self.is_owners(live.content):
@@ -96,6 +98,8 @@ class Child:
             return live.data
         body, content = self._body_for(live.content), await self._take_over(live.content)
         answer = await self._send(body, unchanged_since(content))
+        if self.session.is_dry:
+            return answer.data
         if answer.content["metadata"]["resourceVersion"] != live.content["metadata"]["resourceVersion"]:
             fields = ", ".join(dotted(each.path) for each in differences[:_MOST_LOGGED])
             logger.info("changed the %s: %s", self.target, one_line(fields))

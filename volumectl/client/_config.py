@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
 
 from yarl import URL
 
 from volumectl.client import _kubeconfig
+from volumectl.client._borrowed import Borrowed
 from volumectl.client._errors import ConfigError
 from volumectl.client._kubeconfig import Cluster, Content, Entry, User, inline_or_file
 from volumectl.client._proxy import checked_url, proxy_for
@@ -19,8 +20,8 @@ _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _LIKE_CONTENT = re.compile(r"\n|^\W*\{|^[A-Za-z0-9+/=]{100,}$")
 _QUOTED = re.compile(r"""(?<= )('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
-# A path, or the content.
-Kubeconfig = str | os.PathLike[str] | Content
+# A path, the content, or the official client's configuration.
+Kubeconfig = str | os.PathLike[str] | Content | Borrowed
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -34,10 +35,14 @@ class Config:
     impersonation: list[tuple[str, str]] = field(default_factory=list)
     # Where the user is written, for tokens that go back there.
     user_entry: Entry | None = None
+    # Where the user comes from, each time that the credentials are renewed.
+    borrowed: Borrowed | None = None
 
 
 def load_config(kubeconfig: Kubeconfig | None, context: str | None, trusted: bool = False) -> Config:
     """From `kubeconfig`, else KUBECONFIG, else ~/.kube/config, else the pod's service account."""
+    if isinstance(kubeconfig, Borrowed):
+        return _from_official(kubeconfig)
     # Empty content is an error too: to fall back would be to write to another cluster than was meant.
     if isinstance(kubeconfig, bytes | Mapping):
         return _from_content(kubeconfig, context, trusted)
@@ -65,6 +70,16 @@ def _from_content(content: Content, context: str | None, trusted: bool) -> Confi
         # It may be a Secret's, and one slip in YAML makes a token part of a name.
         problem = _QUOTED.sub("(not shown)", str(error))
     raise ConfigError(problem)
+
+
+def _from_official(borrowed: Borrowed) -> Config:
+    config = _checked(borrowed.cluster(), borrowed.user(), "")
+    return replace(
+        config,
+        # It has looked at the environment already.
+        proxy=config.proxy if config.cluster.proxy_url else None,
+        borrowed=borrowed if config.server.scheme == "https" else None,
+    )
 
 
 def _in_cluster() -> tuple[Cluster, User, str]:

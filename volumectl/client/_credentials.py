@@ -40,7 +40,7 @@ class Credentials:
     """Hands out the current credential, and fetches a new one when it expires or is refused."""
 
     def __init__(self, config: Config, stored: Credential) -> None:
-        self._user = config.user
+        self._user, self._borrowed = config.user, config.borrowed
         self._issuer = _issuer(config, stored)
         self._current = stored
         self._loop = asyncio.get_running_loop()
@@ -104,6 +104,11 @@ class Credentials:
                 return Credential(_bearer(status.token, "the token"), *pair), status.life()
             except ConfigError as error:
                 raise CredentialError(f"{self._issuer.name}: {error}") from None
+        if self._borrowed:
+            try:
+                self._user = await asyncio.wait_for(in_thread(self._borrowed.user), _PLUGIN_TIMEOUT)
+            except TimeoutError:
+                raise CredentialError("the Configuration's refresh hook did not return") from None
         stored = await in_thread(_reread, self._user, self._current)
         if not self._issuer:
             return stored, _REREAD_AFTER

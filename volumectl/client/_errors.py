@@ -74,6 +74,10 @@ class NotFound(ApiError):
     """404: there is no such object, or no such kind."""
 
 
+class Misnamed(NotFound):
+    """The server has the kind, but not where its type says. So the object may well exist."""
+
+
 class Conflict(ApiError):
     """409: the object changed, or was replaced, since it was read."""
 
@@ -91,7 +95,7 @@ class Invalid(ApiError):
 
 
 class TooManyRequests(ApiError):
-    """429: the server is shedding load."""
+    """429: the server is shedding load, or a disruption budget refuses an eviction."""
 
 
 class ServerError(ApiError):

@@ -47,6 +47,10 @@ class Collection:
         collection_path(resource, namespace)  # Refuses a malformed namespace now.
         return cls(resource, namespace or None, label_filter(labels), FieldSelector.of(fields), metadata_only)
 
+    @property
+    def selectors(self) -> dict[str, str]:
+        return {"labelSelector": str(self.labels), "fieldSelector": str(self.fields)}
+
 
 class Watch(Protocol):
     async def read(self, deadline: float) -> list[bytes]:
@@ -102,7 +106,7 @@ class HttpListWatch:
     def __init__(self, send: Send, collection: Collection) -> None:
         self._send, self._collection = send, collection
         self._path = collection_path(collection.resource, collection.namespace)
-        self._selectors = {"labelSelector": str(collection.labels), "fieldSelector": str(collection.fields)}
+        self._selectors = collection.selectors
 
     async def list(self, next_page: str, timeout: float) -> codec.Page:
         # With no resourceVersion the read is consistent, so a relist never goes back in time.
@@ -118,7 +122,13 @@ class HttpListWatch:
     async def _page(self, path: str, query: dict[str, str], timeout: float | None) -> codec.Page:
         accept = codec.accepted(self._collection.metadata_only, as_list=True)
         request = Request(
-            method="GET", path=path, query=query, accept=accept, timeout=timeout, while_progressing=True
+            method="GET",
+            path=path,
+            query=query,
+            about=self._collection.resource,
+            accept=accept,
+            timeout=timeout,
+            while_progressing=True,
         )
         answer = (await self._send(request)).body
         try:
@@ -135,7 +145,13 @@ class HttpListWatch:
             query |= {"resourceVersion": resource_version, "timeoutSeconds": str(seconds)}
         accept = codec.accepted(self._collection.metadata_only, as_list=False)
         request = Request(
-            method="GET", path=self._path, query=query, accept=accept, timeout=timeout, streams=True
+            method="GET",
+            path=self._path,
+            query=query,
+            about=self._collection.resource,
+            accept=accept,
+            timeout=timeout,
+            streams=True,
         )
         stream = (await self._send(request)).stream
         assert stream

@@ -10,10 +10,23 @@ import tenacity
 from msgspec.structs import replace
 
 from volumectl._util.retry import last_error, retry
+from volumectl.api import Key
 from volumectl.api.internal import has_field
 from volumectl.client._credentials import Credentials
-from volumectl.client._errors import ApiError, BadRequest, Invalid, RequestTimeout, TransportError, error_from
+from volumectl.client._discovery import mistake_in
+from volumectl.client._errors import (
+    ApiError,
+    BadRequest,
+    Invalid,
+    Misnamed,
+    NotFound,
+    RequestTimeout,
+    TransportError,
+    error_from,
+    has_cause,
+)
 from volumectl.client._request import Request, Response, Send
+from volumectl.client._requests import keys_in
 from volumectl.client._scope import Write, write_scope
 from volumectl.workqueue import RateLimiter
 
@@ -25,13 +38,15 @@ _RESET_TRIES = 3
 _MAX_WARNINGS = 256
 # A watch that waits this long for credentials fails, so that its informer names the problem.
 _WATCH_PATIENCE = 10.0
+# After a `delete_all` of more objects, one list costs less than a read of each.
+_MOST_NAMED = 20
 _UNKNOWN_FIELD = re.compile(r'unknown field "([^"]*)"')
 
 
 async def guarding(guard: Callable[[], None] | None, send: Send, request: Request) -> Response:
     """Hold back a write that the client's manager, or the running task's, may no longer make."""
     scope = write_scope.get()
-    if request.changes is None or not (guard or scope):
+    if not request.has_effects or not (guard or scope):
         return await send(request)
 
     def check() -> None:
@@ -52,15 +67,23 @@ async def attributing(session: object, field_manager: str, send: Send, request: 
     if scope and scope.session is session:
         field_manager, observe = scope.field_manager, scope.observe
     if request.deleted_uid is None:
-        request = replace(request, query={**request.query, "fieldManager": field_manager})
+        request = replace(request, query={"fieldManager": field_manager, **request.query})
+    if not observe or request.dry_run:
+        return await send(request)
+
+    def tell(key: Key, answer: bytes | None) -> None:
+        observe(Write(target.resource, key, answer, request.deleted_uid))
+
     try:
         response = await send(request)
     except BaseException as error:
-        if observe and _may_have_happened(error):
-            observe(Write(target.resource, target.key, None, request.deleted_uid))
+        # A write to many objects can be refused halfway.
+        if _may_have_happened(error) or (request.method == "DELETE" and not target.key.name):
+            tell(target.key, None)
         raise
-    if observe:
-        observe(Write(target.resource, target.key, response.body, request.deleted_uid))
+    keys = keys_in(response.body) if request.answers == "list" else None
+    for key in [target.key] if keys is None or len(keys) > _MOST_NAMED else keys:
+        tell(key, response.body if request.answers == "object" else None)
     return response
 
 
@@ -68,6 +91,17 @@ def _may_have_happened(error: BaseException) -> bool:
     if isinstance(error, TransportError):
         return error.sent
     return error.code >= 500 if isinstance(error, ApiError) else isinstance(error, asyncio.CancelledError)
+
+
+async def explaining(send: Send, request: Request) -> Response:
+    """When the server knows no such path, ask whether it has the kind at another."""
+    try:
+        return await send(request)
+    except NotFound as error:
+        resource = request.about or (request.changes and request.changes.resource)
+        if resource and not error.details.get("name") and (mistake := await mistake_in(send, resource)):
+            raise Misnamed(mistake, code=error.code, reason=error.reason) from None
+        raise
 
 
 async def sparing_older_servers(send: Send, request: Request) -> Response:
@@ -90,14 +124,16 @@ async def retrying(send: Send, request: Request) -> Response:
         if isinstance(error, ApiError):
             failures["busy"] += 1
             busy = error.retry_after is not None and (error.code == 429 or error.code >= 500)
+            # A budget can refuse for hours, and its refusal is the answer.
+            busy = busy and not has_cause(error, reason="DisruptionBudget")
             return busy and failures["busy"] <= _RETRY_AFTER_TRIES
         failures["reset"] += 1
         broke = isinstance(error, TransportError) and error.sent and not isinstance(error, RequestTimeout)
-        return broke and request.changes is None and failures["reset"] < _RESET_TRIES
+        return broke and not request.has_effects and failures["reset"] < _RESET_TRIES
 
     # A watch's owner has a backoff of its own.
     return await (
-        send(request) if request.streams else retry(lambda: send(request), is_worth_a_try, wait=_asked)
+        send(request) if request.is_watch else retry(lambda: send(request), is_worth_a_try, wait=_asked)
     )
 
 
@@ -106,7 +142,7 @@ def _asked(state: tenacity.RetryCallState) -> float:
 
 
 async def limiting(limiter: RateLimiter | None, send: Send, request: Request) -> Response:
-    if limiter and not request.streams:
+    if limiter and not request.is_watch:
         await asyncio.sleep(limiter.when(None))
     return await send(request)
 
@@ -126,7 +162,7 @@ async def raising(warned: set[str], send: Send, request: Request) -> Response:
 async def authenticating(credentials: Credentials, send: Send, request: Request) -> Response:
     """After a 401, try once more if there are new credentials."""
     # A request's deadline starts once it has credentials, since a person may be signing in.
-    patience = _WATCH_PATIENCE if request.streams else None
+    patience = _WATCH_PATIENCE if request.is_watch else None
     credential = await credentials.get(patience)
     response = await send(replace(request, credential=credential))
     if response.status == 401:

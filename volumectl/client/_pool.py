@@ -29,6 +29,8 @@ _KEEP_IDLE = 15.0
 _READ_BUFFER = 256 * 1024
 # Connections leave this many files to the rest of the process, or no probe could say that they ran out.
 _SPARE_FILES = 16
+# A followed log or a tunnel may be quiet for good reason, so the kernel finds out if its peer is gone.
+_KEEPALIVE = {"TCP_KEEPIDLE": 25, "TCP_KEEPINTVL": 15, "TCP_KEEPCNT": 4}
 # The server sends one for each doubtful field, up to 128 kB of them, and a write has landed by then.
 _MAX_HEADERS, _MAX_HEADER_BYTES = 16 * 1024, 256 * 1024
 
@@ -77,7 +79,23 @@ def _new_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     if made.fileno() >= resource.getrlimit(resource.RLIMIT_NOFILE)[0] - _SPARE_FILES:
         made.close()
         raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name in _KEEPALIVE.keys() & vars(socket):
+        made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), _KEEPALIVE[name])
     return made
+
+
+class NotUpgraded(Exception):
+    def __init__(self, answer: aiohttp.ClientResponse) -> None:
+        self.answer = answer
+
+
+async def _keeping_refusals(request: aiohttp.ClientRequest, send: Any) -> Any:
+    """For a WebSocket, aiohttp would follow a redirect, and drop the body that says why it was refused."""
+    answer = await send(request)
+    if answer.status != 101 and "Upgrade" in request.headers:
+        raise NotUpgraded(answer)
+    return answer
 
 
 async def _never_repeated(request: aiohttp.ClientRequest, send: Any) -> Any:
@@ -112,7 +130,7 @@ class Pool:
             read_bufsize=_READ_BUFFER,
             max_headers=_MAX_HEADERS,
             max_field_size=_MAX_HEADER_BYTES,
-            middlewares=[_never_repeated],
+            middlewares=[_keeping_refusals, _never_repeated],
         )
         self._server = server
         self._closed = False

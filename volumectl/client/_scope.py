@@ -13,8 +13,9 @@ from volumectl.client._request import Target
 @dataclass(frozen=True, slots=True)
 class Write:
     resource: Resource
+    # With no name, it may have reached any object of the kind in that namespace.
     key: Key
-    # The server's answer, or None if the write may or may not have happened.
+    # The object as the server answered, or None if only a read can tell what became of it.
     answer: bytes | None
     # Set for a delete: the UID that it was aimed at, or "" if any would do.
     deleted_uid: str | None = None

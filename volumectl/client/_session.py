@@ -14,6 +14,7 @@ from volumectl.client._config import Config, Kubeconfig, load_config
 from volumectl.client._credentials import Credentials, read_stored
 from volumectl.client._list_watch import Collection, HttpListWatch, ListWatch
 from volumectl.client._request import Request, Response, Send
+from volumectl.client._requests import as_dry_run
 from volumectl.client._scope import WriteScope, write_scope
 from volumectl.client._transport import Transport
 from volumectl.workqueue import RateLimiter
@@ -25,6 +26,8 @@ _MOST_REWRITTEN = 50_000
 
 
 class Session:
+    is_dry = False
+
     def __init__(self, field_manager: str, timeout: float, limiter: RateLimiter | None) -> None:
         self.timeout = timeout
         self._field_manager, self._limiter = field_manager, limiter
@@ -52,6 +55,7 @@ class Session:
         outermost_first = [
             partial(middleware.guarding, guard),
             partial(middleware.attributing, self, self._field_manager),
+            partial(middleware.explaining),
             partial(middleware.sparing_older_servers),
             partial(middleware.retrying),
             partial(middleware.limiting, self._limiter),
@@ -90,6 +94,9 @@ class Session:
     async def send(self, request: Request) -> Response:
         return await self._opened()[1](request)
 
+    def dry_if(self, dry_run: bool) -> "Session":
+        return _DryRun(self) if dry_run else self
+
     def list_watch(self, collection: Collection) -> ListWatch:
         return HttpListWatch(self._opened()[1], collection)
 
@@ -102,3 +109,30 @@ class Session:
                 "the client is not open: use it inside `async with`, or while its manager runs"
             )
         return self._open
+
+
+class _DryRun(Session):
+    """A session on which every write is a dry run, so that no step of a verb can forget to be one."""
+
+    is_dry = True
+
+    def __init__(self, real: Session) -> None:
+        self._real, self.timeout, self.rewritten = real, real.timeout, real.rewritten
+
+    def __eq__(self, other: object) -> bool:
+        """To a pass, it is the session that it stands for."""
+        return other is self or other is self._real
+
+    def __hash__(self) -> int:
+        return hash(self._real)
+
+    @property
+    def scope(self) -> WriteScope | None:
+        return self._real.scope
+
+    @property
+    def writer(self) -> tuple[str, ...]:
+        return self._real.writer
+
+    async def send(self, request: Request) -> Response:
+        return await self._real.send(as_dry_run(request))

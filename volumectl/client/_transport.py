@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import Awaitable, Callable
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
@@ -13,13 +13,15 @@ from volumectl.client._config import Config
 from volumectl.client._credentials import Credential
 from volumectl.client._errors import ApiError, RequestTimeout, TransportError
 from volumectl.client._lean_tls import new_receive_buffer
-from volumectl.client._pool import Attempt, Pool, current_attempt
+from volumectl.client._pool import Attempt, NotUpgraded, Pool, current_attempt
 from volumectl.client._request import Request, Response
+from volumectl.client._socket import WebSocket
 from volumectl.client._trust import Trust
 
 T = TypeVar("T")
 
 _MAX_ERROR_BYTES = 1024 * 1024
+_Answer = aiohttp.ClientResponse | aiohttp.ClientWebSocketResponse[Any]
 
 
 class Transport:
@@ -66,9 +68,16 @@ class Transport:
         self._users[pool] += 1
         try:
             answer = await exchange.start(self._request(pool, request), request, deadline)
-            warnings = answer.headers.getall("Warning", ())
+            if not isinstance(answer, aiohttp.ClientResponse):
+                return Response(101, b"", socket=WebSocket(answer, pool, exchange.close))
+            if answer.status < 300 and request.protocols:
+                raise ApiError(f"the server answered {answer.status}, and opened no WebSocket")
+            warnings, content_type = (
+                answer.headers.getall("Warning", ()),
+                answer.headers.get("Content-Type", ""),
+            )
             if answer.status < 300 and request.streams:
-                return Response(answer.status, b"", exchange, warnings)
+                return Response(answer.status, b"", exchange, warnings, None, content_type)
             limit = request.max_bytes if answer.status < 300 else _MAX_ERROR_BYTES
             parts, size = [], 0
             while part := await exchange.read(now() + timeout if request.while_progressing else deadline):
@@ -81,22 +90,33 @@ class Transport:
         await exchange.close()
         pause = answer.headers.get("Retry-After", "")
         return Response(
-            answer.status, b"".join(parts), None, warnings, float(pause) if pause.isdecimal() else None
+            answer.status,
+            b"".join(parts),
+            None,
+            warnings,
+            float(pause) if pause.isdecimal() else None,
+            content_type,
         )
 
-    def _request(self, pool: Pool, request: Request) -> Awaitable[aiohttp.ClientResponse]:
-        query = urlencode({name: value for name, value in request.query.items() if value})
-        headers = [*self._headers, ("Accept", request.accept)]
+    def _request(self, pool: Pool, request: Request) -> Awaitable[_Answer]:
+        query = urlencode({name: value for name, value in request.query.items() if value}, doseq=True)
+        headers = [*self._headers, ("Accept", request.accept), *request.headers]
         if request.credential.authorization:
             headers.append(("Authorization", request.credential.authorization))
         if request.body is not None:
             headers.append(("Content-Type", request.content_type))
+        url = URL(f"{self._base}{request.path}{'?' if query else ''}{query}", encoded=True)
+        name = self._config.cluster.tls_server_name or None
+        if request.protocols:
+            return pool.session.ws_connect(
+                url, headers=headers, protocols=request.protocols, server_hostname=name, autoclose=False
+            )
         return pool.session.request(
             request.method,
-            URL(f"{self._base}{request.path}{'?' if query else ''}{query}", encoded=True),
+            url,
             headers=headers,
             data=None if request.body is None else aiohttp.BytesPayload(request.body),
-            server_hostname=self._config.cluster.tls_server_name or None,
+            server_hostname=name,
             allow_redirects=False,
         )
 
@@ -134,13 +154,15 @@ class _Exchange:
         self._answer: aiohttp.ClientResponse | None = None
         self._attempt = Attempt()
 
-    async def start(
-        self, sending: Awaitable[aiohttp.ClientResponse], request: Request, deadline: float
-    ) -> aiohttp.ClientResponse:
+    async def start(self, sending: Awaitable[_Answer], request: Request, deadline: float) -> _Answer:
         self._attempt.before_sending = request.before_sending
         current_attempt.set(self._attempt)
-        self._answer = await self._wait(sending, deadline)
-        return self._answer
+        try:
+            answer = await self._wait(sending, deadline)
+        except NotUpgraded as refusal:
+            answer = refusal.answer
+        self._answer = answer if isinstance(answer, aiohttp.ClientResponse) else None
+        return answer
 
     async def read(self, deadline: float) -> bytes:
         if self._answer is None or (content := self._answer.content).at_eof():

@@ -3,7 +3,7 @@
 from volumectl.client._bodies import Body, object_body
 from volumectl.client._child import Child, annotated, is_controlled
 from volumectl.client._config import Kubeconfig
-from volumectl.client._errors import error_from, has_cause
+from volumectl.client._errors import Misnamed, error_from, has_cause
 from volumectl.client._exchanges import decode
 from volumectl.client._list_watch import Collection, ListWatch, Watch, pages
 from volumectl.client._request import REQUEST_TIMEOUT, Request, Target
@@ -17,6 +17,7 @@ __all__ = [
     "Collection",
     "Kubeconfig",
     "ListWatch",
+    "Misnamed",
     "Request",
     "RequestCounts",
     "Session",

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from volumectl.api import Error, Key
 from volumectl.api.internal import codec
 from volumectl.client import ApiError, BadRequest, Gone, NotFound, RequestTimeout, TransportError
-from volumectl.client.internal import Collection, ListWatch, has_cause
+from volumectl.client.internal import Collection, ListWatch, Misnamed, has_cause
 from volumectl.informers._entry import Entry, Packer
 from volumectl.informers._listing import Listing, error_in
 from volumectl.informers._problem_log import ProblemLog
@@ -275,6 +275,6 @@ def _has_expired(error: Exception) -> bool:
 
 
 def _explain(error: Exception) -> str:
-    if isinstance(error, NotFound):
+    if isinstance(error, NotFound) and not isinstance(error, Misnamed):
         return "the server does not know this kind (is its CRD installed?)"
     return str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
