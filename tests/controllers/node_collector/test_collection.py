@@ -15,9 +15,12 @@ from tests.support.managers import metric, settled, writes
 from tests.support.objects import bound_claim, claim, create, pod
 from volumectl import Key, Manager, ServerError
 from volumectl.api._codec import decoder_for
+from volumectl.api.views import Pod
 from volumectl.controllers import node_collector
-from volumectl.controllers.node_collector import _usage_reader
+from volumectl.controllers.node_collector._usage import _reconcile as _usage_reader
+from volumectl.controllers.node_collector._usage import _setup as _usage_setup
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
+from volumectl.informers._view import View
 from volumectl.testing import eventually
 
 MiB = 2**20
@@ -179,7 +182,7 @@ async def test_dead_slow_and_garbled_nodes_delay_no_other(
 ):
     monkeypatch.setattr(_usage_reader, "QUICK_TIMEOUT", 0.2)
     monkeypatch.setattr(_usage_reader, "SLOW_TIMEOUT", 3000)
-    monkeypatch.setattr(_usage_reader, "WORKERS_IN_EACH_LANE", 2)
+    monkeypatch.setattr(_usage_setup, "WORKERS_IN_EACH_LANE", 2)
     for name in ("data", "slow", "mended"):
         await bound_claim(kube_client, kube_namespace, name)
     (healthy, app), (slow, slow_app), (garbled, mended) = (
@@ -222,6 +225,45 @@ async def test_a_resize_brings_a_new_sample_at_once_even_with_the_same_figures(
         kubelets.answers[node] = [entry(app, 900 * MiB, minute=1)]
         await kube_client.patch_status(data, {"capacity": {"storage": "2Gi"}})
         await status(lambda it: it.usage.observed_at.minute == 1)
+
+
+async def test_a_change_to_one_pod_costs_no_more_when_ten_times_as_many_share_its_claim(
+    kube_client, kube_namespace, run_manager, collector, kubelets, user, status, monkeypatch
+):
+    """The work is counted in pods decoded, which is where the CPU went."""
+    decode, work = View.decode, Counter()
+
+    def counted(view, entry):
+        work[view.kind] += 1
+        return decode(view, entry)
+
+    monkeypatch.setattr(View, "decode", counted)
+    monkeypatch.setattr(_usage_reader, "INTERVAL", 3000)
+    monkeypatch.setattr(_usage_reader, "SHORTEST_INTERVAL", 3000)
+    await bound_claim(kube_client, kube_namespace, "data")
+    node, app = await user()
+    pods, starts, changes = [app], {}, {}
+    for count in (30, 300):
+        while len(pods) < count:
+            pods.append(await create(kube_client, pod(kube_namespace, f"p{len(pods)}", "data", node=node)))
+        kubelets.answers[node] = [entry(each, count * MiB, minute=count // 10) for each in pods]
+        for collects in (False, True):
+            work.clear()
+            async with run_manager(collector(collect_usage=collects)) as manager:
+                await status(lambda it, n=count: it.workload_count == n)
+                await status(uses(count * MiB) if collects else lambda it: it.usage is None)
+                await settled(manager)
+                starts[collects, count] = work.pop(Pod)
+                for number in range(3):
+                    extra = await create(kube_client, pod(kube_namespace, f"x{number}", "data", node=node))
+                    await status(lambda it, n=count: it.workload_count == n + 1)
+                    await kube_client.delete(extra)
+                    await status(lambda it, n=count: it.workload_count == n)
+                changes[collects, count] = work[Pod]
+    for collects in (False, True):
+        assert 300 <= starts[collects, 300] <= 10 * 300
+        # The slack is for events that merge, and is a third of what one pass over all pods would take.
+        assert 0 < changes[collects, 300] <= changes[collects, 30] + 100
 
 
 async def test_its_own_role_reaches_the_node_proxy(kube_client, kube_namespace, run_manager, user, caplog):

@@ -1,13 +1,17 @@
 import asyncio
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
 from tests.support.managers import metric, settled, writes
 from tests.support.objects import bound_claim, claim, create, events_of, get_or_none, pod, pod_spec
+from tests.support.webhooks import Deny, Down, webhook
 from volumectl import Key, Manager, ObjectMeta, is_controlled_by
 from volumectl.api.views import PersistentVolume
 from volumectl.controllers import node_collector
+from volumectl.controllers.node_collector import _reconcile
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
 from volumectl.controllers.node_collector.types import Workload
 from volumectl.testing import eventually, install_operator
@@ -200,6 +204,44 @@ async def test_a_foreign_runtime_is_reported_and_left_alone(
         assert await kube_client.get(Runtime, foreign.key) == foreign
         await kube_client.delete(foreign)
         await status(lambda it: it.phase == "Creating")
+
+
+async def test_each_write_that_admission_refuses_or_alters_shows_and_is_made_later(
+    control_plane, kube_client, kube_namespace, run_manager, collector, status, monkeypatch
+):
+    def admit(runtime):
+        name = runtime["metadata"]["name"]
+        if name in ("create", "delete") or (name == "status" and runtime.get("status")):
+            raise Deny("not today")
+        if name == "down":
+            raise Down
+        if name == "stripped" and runtime.get("status"):
+            del runtime["status"]["phase"]
+
+    monkeypatch.setattr(_reconcile, "_RETRY_REFUSAL", 0.3)
+    await install_operator(control_plane, collector())
+    causes = dict.fromkeys(["create", "status", "delete"], "not today")
+    causes |= {"down": "failed calling webhook", "stripped": "did not keep the runtime's phase"}
+    claims = {name: await create(kube_client, claim(kube_namespace, name)) for name in [*causes, "free"]}
+    # An earlier claim left this one. The garbage collector knows no such API, and so leaves it to us.
+    earlier = {"apiVersion": "gone.example.com/v1", "kind": "PersistentVolumeClaim", "name": "delete"}
+    owners = [{**earlier, "uid": "gone", "controller": True}]
+    left = {"namespace": kube_namespace, "name": "delete", "ownerReferences": owners}
+    await create(
+        kube_client, {"apiVersion": "volumectl.io/v1alpha1", "kind": Runtime.__name__, "metadata": left}
+    )
+
+    kinds = ["persistentvolumeclaimruntimes", "persistentvolumeclaimruntimes/status"]
+    async with AsyncExitStack() as stack:
+        async with webhook(control_plane, kube_namespace, kinds, admit, operations=["*"]):
+            manager = await stack.enter_async_context(run_manager(collector()))
+            await status(lambda it: it.phase, "free")
+            for name, cause in causes.items():
+                events = await eventually(partial(events_of, kube_client, claims[name], "ChildRefused"))
+                assert [(each["type"], cause in each["message"]) for each in events] == [("Warning", True)]
+            await eventually(lambda: metric(manager, "volumectl_claims") == 1)
+        for name in causes:
+            await status(lambda it: it.phase, name)
 
 
 async def test_a_pending_resize_shows_as_expanding(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.support import objects
 from volumectl import OwnerReference, to_json
 from volumectl.api.views import PersistentVolumeClaim, Pod
-from volumectl.controllers.node_collector._status import Observed, wanted_status
+from volumectl.controllers.node_collector._status import Observed, use_of, wanted_status
 from volumectl.controllers.node_collector.types import RuntimeStatus, Usage
 
 NOW = datetime(2025, 6, 1, tzinfo=UTC)
@@ -36,7 +36,9 @@ def pod(name="app", *, node="n1", phase="Running", owners=(), created=None, **sp
 
 
 def status_of(*pods, of=None, current=None, now=NOW, **more):
-    return wanted_status(Observed(claim=of or claim(), pods=pods, **more), current or RuntimeStatus(), now)
+    of = of or claim()
+    uses = [use for each in pods if (use := use_of(of, each))]
+    return wanted_status(Observed(claim=of, uses=uses, **more), current or RuntimeStatus(), now)
 
 
 def test_an_ephemeral_volume_counts_only_for_the_pod_that_owns_its_claim():

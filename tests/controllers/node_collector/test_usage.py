@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from volumectl import to_json
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim
 from volumectl.controllers.local_disk.types import DISK_ANNOTATION
-from volumectl.controllers.node_collector._usage import damped, usage_from
+from volumectl.controllers.node_collector._usage._plan import damped, usage_from
 from volumectl.controllers.node_collector._views import FilesystemStats
 from volumectl.controllers.node_collector.types import Usage
 

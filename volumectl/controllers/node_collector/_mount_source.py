@@ -4,6 +4,8 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 
+from volumectl import Controller, Key
+
 logger = logging.getLogger("volumectl.node_collector")
 
 MountSource = Callable[[], Awaitable[Mapping[str, Iterable[str]]]]
@@ -13,20 +15,19 @@ _TIMEOUT = 30.0
 
 
 class MountPoller:
-    def __init__(self, source: MountSource, interval: float, on_change: Callable[[str | None], None]) -> None:
-        """`on_change` gets the name of a volume, or None for them all."""
-        self._source, self._interval, self._on_change = source, interval, on_change
+    def __init__(self, source: MountSource, interval: float) -> None:
+        self._source, self._interval = source, interval
         self._nodes: dict[str, frozenset[str]] | None = None
 
     def nodes_of(self, volume: str) -> frozenset[str] | None:
         """None until the source has answered once."""
         return None if self._nodes is None else self._nodes.get(volume, frozenset())
 
-    async def run(self) -> None:
+    async def run(self, controller: Controller, claims_on: Callable[[str], list[Key]]) -> None:
         last_problem = ""
         while True:
             try:
-                await self._poll()
+                await self._poll(controller, claims_on)
                 last_problem = ""
             except Exception as error:
                 # Not its repr, which for an HTTP error holds the request's headers.
@@ -38,17 +39,18 @@ class MountPoller:
                 last_problem = problem
             await asyncio.sleep(self._interval)
 
-    async def _poll(self) -> None:
+    async def _poll(self, controller: Controller, claims_on: Callable[[str], list[Key]]) -> None:
         async with asyncio.timeout(_TIMEOUT):
             answer = await self._source()
         new = {volume: _names(nodes) for volume, nodes in answer.items()}
         old, self._nodes = self._nodes, new
         if old is None:
-            self._on_change(None)
+            controller.resync()
             return
         for volume in old.keys() | new.keys():
             if old.get(volume) != new.get(volume):
-                self._on_change(volume)
+                for claim in claims_on(volume):
+                    controller.enqueue(claim)
 
 
 def _names(nodes: Iterable[str]) -> frozenset[str]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from volumectl import (
     Condition,
@@ -11,10 +12,11 @@ from volumectl import (
     controller_of,
     is_controlled_by,
     parse_quantity,
+    to_json,
     with_condition,
     without_condition,
 )
-from volumectl.api.views import PersistentVolumeClaim, Pod, PodVolume, VolumeMount
+from volumectl.api.views import PersistentVolumeClaim, Pod
 from volumectl.controllers.node_collector._usage import damped, refresh_until
 from volumectl.controllers.node_collector.types import Phase, RuntimeStatus, Usage, Workload
 
@@ -23,11 +25,23 @@ _STEPS_UNDER_WAY = ("FileSystemResizePending", "Resizing")
 _RESIZE_STEPS = ("ControllerResizeError", "NodeResizeError", *_STEPS_UNDER_WAY)
 
 
+class Use(NamedTuple):
+    """What one pod means for one claim."""
+
+    live: bool
+    created_at: datetime | None
+    # The pod's controller, or else the pod itself.
+    owner: OwnerReference
+    # Empty unless some container mounts the claim.
+    node: str
+    read_only: bool
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Observed:
     claim: PersistentVolumeClaim
-    # Every pod that names the claim, finished ones included.
-    pods: Sequence[Pod] = ()
+    # Of every pod that names the claim, finished ones included.
+    uses: Sequence[Use] = ()
     # The controller of a pod's controller, where that is followed.
     parent_of: Callable[[OwnerReference], OwnerReference | None] = lambda owner: None
     attached_nodes: Iterable[str] = ()
@@ -43,28 +57,45 @@ class Observed:
     resized_at: datetime | None = None
 
 
+def use_of(claim: PersistentVolumeClaim, pod: Pod) -> Use | None:
+    # Kubelet refuses an ephemeral volume whose claim the pod does not own.
+    is_read_only = {
+        volume.name: bool(volume.persistent_volume_claim and volume.persistent_volume_claim.read_only)
+        for volume, key in pod.claims()
+        if key == claim.key and (volume.ephemeral is None or is_controlled_by(claim, pod))
+    }
+    if not is_read_only:
+        return None
+    mounts = [
+        mount.read_only or is_read_only[mount.name]
+        for container in (*pod.spec.containers, *pod.spec.init_containers, *pod.spec.ephemeral_containers)
+        for mount in (*container.volume_mounts, *container.volume_devices)
+        if mount.name in is_read_only
+    ]
+    owner = controller_of(pod) or OwnerReference(api_version="v1", kind="Pod", name=pod.metadata.name)
+    node = pod.spec.node_name if mounts else ""
+    return Use(pod.live, pod.metadata.creation_timestamp, owner, node, all(mounts))
+
+
 def wanted_status(observed: Observed, current: RuntimeStatus, now: datetime) -> RuntimeStatus:
-    claim = observed.claim
-    users = [(pod, volumes) for pod in observed.pods if (volumes := _volumes_of(claim, pod))]
-    live = [(pod, volumes) for pod, volumes in users if pod.live]
+    claim, live = observed.claim, [use for use in observed.uses if use.live]
     reported = current.reported_nodes if observed.reported_nodes is None else observed.reported_nodes
     reported = sorted(set(reported) - {""})
-    mounting = {pod.spec.node_name for pod, volumes in live if any(_mounts(pod, each) for each in volumes)}
-    workloads = _workloads(live, observed.parent_of)
+    workloads, workload_count = _workloads(live, observed.parent_of)
     in_use = bool(live or reported)
     since = None if observed.used_meanwhile else current.unused_since
     # Empty lists are left unset, so that they stay out of the object.
     lists = {
-        "mounted_nodes": sorted(mounting.union(reported) - {""}),
+        "mounted_nodes": sorted({use.node for use in live}.union(reported) - {""}),
         "reported_nodes": reported,
         "attached_nodes": sorted(set(observed.attached_nodes)),
-        "workloads": workloads[:MAX_WORKLOADS],
+        "workloads": workloads,
         "conditions": _conditions(claim, current.conditions, now),
     }
     status = RuntimeStatus(
         phase=_phase(claim, in_use),
-        workload_count=len(workloads),
-        unused_since=None if in_use else _unused_since(since, [pod for pod, _ in users], now),
+        workload_count=workload_count,
+        unused_since=None if in_use else _unused_since(since, observed.uses, now),
     )
     if observed.collects_usage:
         stale_until = refresh_until(claim, observed.resized_at, now)
@@ -75,44 +106,29 @@ def wanted_status(observed: Observed, current: RuntimeStatus, now: datetime) -> 
     return status
 
 
-def _volumes_of(claim: PersistentVolumeClaim, pod: Pod) -> list[PodVolume]:
-    # Kubelet refuses an ephemeral volume whose claim the pod does not own.
-    return [
-        volume
-        for volume, key in pod.claims()
-        if key == claim.key and (volume.ephemeral is None or is_controlled_by(claim, pod))
-    ]
-
-
-def _mounts(pod: Pod, volume: PodVolume) -> list[VolumeMount]:
-    return [
-        mount
-        for container in (*pod.spec.containers, *pod.spec.init_containers, *pod.spec.ephemeral_containers)
-        for mount in (*container.volume_mounts, *container.volume_devices)
-        if mount.name == volume.name
-    ]
-
-
-def _is_read_only(pod: Pod, volume: PodVolume) -> bool:
-    if volume.persistent_volume_claim and volume.persistent_volume_claim.read_only:
-        return True
-    return all(mount.read_only for mount in _mounts(pod, volume))
+def fields_lost(sent: RuntimeStatus, stored: RuntimeStatus) -> list[str]:
+    """What admission changed of a write. Conditions have other writers too."""
+    if sent == stored:
+        return []
+    kept = to_json(stored)
+    return [name for name, value in to_json(sent).items() if name != "conditions" and kept.get(name) != value]
 
 
 def _workloads(
-    live: list[tuple[Pod, list[PodVolume]]], parent_of: Callable[[OwnerReference], OwnerReference | None]
-) -> list[Workload]:
+    live: list[Use], parent_of: Callable[[OwnerReference], OwnerReference | None]
+) -> tuple[list[Workload], int]:
+    """The first workloads, and how many there are in all."""
+    parents: dict[str, OwnerReference | None] = {}
     read_only: dict[tuple[str, str, str], list[bool]] = defaultdict(list)
-    for pod, volumes in live:
-        identity = ("Pod", pod.metadata.name, "v1")
-        if owner := controller_of(pod):
-            owner = parent_of(owner) or owner
-            identity = (owner.kind, owner.name, owner.api_version)
-        read_only[identity].append(all(_is_read_only(pod, volume) for volume in volumes))
+    for use in live:
+        if use.owner.uid not in parents:
+            parents[use.owner.uid] = parent_of(use.owner)
+        owner = parents[use.owner.uid] or use.owner
+        read_only[owner.kind, owner.name, owner.api_version].append(use.read_only)
     return [
         Workload(api_version=api_version, kind=kind, name=name, read_only=all(pods), pods=len(pods))
-        for (kind, name, api_version), pods in sorted(read_only.items())
-    ]
+        for (kind, name, api_version), pods in sorted(read_only.items())[:MAX_WORKLOADS]
+    ], len(read_only)
 
 
 def _phase(claim: PersistentVolumeClaim, in_use: bool) -> Phase:
@@ -125,9 +141,9 @@ def _phase(claim: PersistentVolumeClaim, in_use: bool) -> Phase:
     return "InUse" if in_use else "Available"
 
 
-def _unused_since(since: datetime | None, finished: list[Pod], now: datetime) -> datetime:
+def _unused_since(since: datetime | None, finished: Sequence[Use], now: datetime) -> datetime:
     # A finished pod that is younger than the mark ran while we were not looking.
-    newest = max(filter(None, (pod.metadata.creation_timestamp for pod in finished)), default=None)
+    newest = max(filter(None, (use.created_at for use in finished)), default=None)
     if since and not (newest and newest > since):
         return since
     return max(now, newest or now).replace(microsecond=0)

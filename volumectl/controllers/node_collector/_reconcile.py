@@ -1,0 +1,146 @@
+"""Keeps a PersistentVolumeClaimRuntime for each claim.
+
+A claim can have thousands of pods, and each change to one brings a pass. So what each pod of a shared
+claim means for it is remembered, and a pass decodes only the pods that have changed since the last.
+"""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import get_args
+
+from prometheus_client import Gauge
+
+from volumectl import Error, Key, Manager, NotFound, ObjectMeta, Result, controller_of, is_controlled_by
+from volumectl.api.views import PersistentVolumeClaim, Pod
+from volumectl.controllers.node_collector._caches import Caches
+from volumectl.controllers.node_collector._mount_source import MountPoller
+from volumectl.controllers.node_collector._status import Observed, Use, fields_lost, use_of, wanted_status
+from volumectl.controllers.node_collector._usage import Readings
+from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
+from volumectl.controllers.node_collector.types import Phase
+
+NAME = "node-collector"
+# A quota or an admission rule can change with no event that reaches us.
+_RETRY_REFUSAL = 10.0
+
+
+class Reconciler:
+    def __init__(
+        self, manager: Manager, caches: Caches, poller: MountPoller | None, readings: Readings | None
+    ) -> None:
+        self._manager, self._client, self._events = manager, manager.client, manager.event_recorder(NAME)
+        self._caches, self._poller, self._readings = caches, poller, readings
+        self._uses: dict[Key, dict[Key, Use | None]] = {}
+        self._used_meanwhile: set[Key] = set()
+        # Only what this manager has reconciled: a standby shows zeros, so replicas can be summed.
+        self._phases: dict[Key, Phase] = {}
+        self._gauge = Gauge(
+            "volumectl_claims", "Claims, by their runtime's phase.", ["phase"], registry=manager.metrics
+        )
+        for phase in get_args(Phase):
+            self._gauge.labels(phase)
+
+    def note_change(self, pod: Pod) -> list[Key]:
+        keys = pod.claim_keys()
+        for key in keys:
+            self._uses.get(key, {}).pop(pod.key, None)
+        # The queue merges events, so a short-lived pod could otherwise come and go between two passes.
+        if pod.live:
+            self._used_meanwhile.update(keys)
+        return keys
+
+    async def reconcile(self, key: Key) -> Result | None:
+        claim, runtime = self._caches.claims.lister.get(key), self._caches.runtimes.lister.get(key)
+        try:
+            if claim and runtime is None:
+                wanted = Runtime(metadata=ObjectMeta(namespace=key.namespace, name=key.name))
+                runtime = next(iter(await self._manager.sync_children(claim, [wanted])), None)
+            if claim and runtime and is_controlled_by(runtime, claim):
+                return await self._write_status(claim, runtime)
+            self._forget(key, claim)
+            if runtime:
+                await self._clear_away(runtime, claim)
+        except Error as error:
+            if not (error.is_refusal and (subject := claim or runtime)):
+                raise
+            return self._refused(subject, f"A write of the PersistentVolumeClaimRuntime failed: {error}")
+        return None
+
+    async def _write_status(self, claim: PersistentVolumeClaim, runtime: Runtime) -> Result | None:
+        observed = self._observe(claim)
+        # A use that is noted during the write belongs to the next pass.
+        self._used_meanwhile.discard(claim.key)
+        try:
+            status = wanted_status(observed, runtime.status, datetime.now(UTC))
+            stored = (await self._client.apply_status(runtime, status)).status
+        except BaseException:
+            if observed.used_meanwhile:
+                self._used_meanwhile.add(claim.key)
+            raise
+        self._count(claim.key, stored.phase)
+        if lost := fields_lost(status, stored):
+            return self._refused(claim, f"The server did not keep the runtime's {', '.join(lost)}.")
+        return None
+
+    def _refused(self, subject: object, message: str) -> Result:
+        self._events.warning(subject, "ChildRefused", message, once=True)
+        return Result(requeue_after=_RETRY_REFUSAL)
+
+    def _observe(self, claim: PersistentVolumeClaim) -> Observed:
+        name = volume.metadata.name if (volume := self._caches.volume_of(claim)) else None
+        attachments = self._caches.attachments_by_volume.get(name) if name else []
+        reading = None if self._readings is None else self._readings.of(claim)
+        return Observed(
+            claim=claim,
+            uses=self._uses_of(claim),
+            parent_of=partial(self._caches.parent_of, claim.metadata.namespace),
+            attached_nodes=[each.spec.node_name for each in attachments if each.status.attached],
+            reported_nodes=self._poller.nodes_of(name) if self._poller and name else (),
+            used_meanwhile=claim.key in self._used_meanwhile,
+            collects_usage=reading is not None,
+            sample=reading.sample if reading else None,
+            resized_at=reading.resized_at if reading else None,
+        )
+
+    def _uses_of(self, claim: PersistentVolumeClaim) -> list[Use]:
+        known, uses = self._uses.pop(claim.key, {}), {}
+        for key in self._caches.pods_by_claim.keys(claim.key):
+            # An ephemeral volume's claim is named after its pod, whose use depends on the claim's owner too.
+            if key in known and not claim.metadata.name.startswith(key.name):
+                uses[key] = known[key]
+            elif pod := self._caches.pods.lister.get(key):
+                uses[key] = use_of(claim, pod)
+        if len(uses) > 1:
+            self._uses[claim.key] = uses
+        return [use for use in uses.values() if use]
+
+    def _count(self, claim: Key, phase: Phase | None) -> None:
+        if old := self._phases.pop(claim, None):
+            self._gauge.labels(old).dec()
+        if phase:
+            self._phases[claim] = phase
+            self._gauge.labels(phase).inc()
+
+    def _forget(self, key: Key, claim: PersistentVolumeClaim | None) -> None:
+        self._uses.pop(key, None)
+        self._used_meanwhile.discard(key)
+        self._count(key, None)
+        if self._readings and claim is None:
+            self._readings.pop(key, None)
+
+    async def _clear_away(self, runtime: Runtime, claim: PersistentVolumeClaim | None) -> None:
+        """Delete a runtime that an earlier claim of this name left, and report any other."""
+        owner = controller_of(runtime)
+        if owner is None or (owner.kind, owner.name) != ("PersistentVolumeClaim", runtime.metadata.name):
+            if claim and not claim.metadata.deletion_timestamp:
+                message = (
+                    "A PersistentVolumeClaimRuntime of this name is not this claim's. Delete it to get one."
+                )
+                self._events.warning(claim, "RuntimeNotOwned", message, once=True)
+            return
+        with suppress(NotFound):
+            if (await self._client.get(PersistentVolumeClaim, runtime.key)).metadata.uid == owner.uid:
+                return  # The cache of claims is behind, and its next event brings another pass.
+        if not runtime.metadata.deletion_timestamp:
+            await self._client.delete(runtime, if_unchanged=True)
