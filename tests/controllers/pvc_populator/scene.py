@@ -4,7 +4,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 from tests.support.objects import bound_claim, create, events_of, get_or_none
-from volumectl import Key, Manager, ObjectMeta, Unstructured
+from volumectl import Key, Manager, ObjectMeta, Unstructured, parse_quantity
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim
 from volumectl.controllers import pvc_populator
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
@@ -127,7 +127,10 @@ class Scene:
         runtime = await get_or_none(self.client, Runtime, claim.key) or await self.client.create(
             Runtime(metadata=ObjectMeta(namespace=self.namespace, name=name)), owner=claim
         )
-        usage = {"usedBytes": percent, "availableBytes": 100 - percent, "observedAt": at, **figures}
+        # The filesystem grows with the claim, as a real one does.
+        size = int(parse_quantity(claim.status.capacity["storage"]))
+        used, free = size // 100 * percent, size // 100 * (100 - percent)
+        usage = {"usedBytes": used, "availableBytes": free, "observedAt": at, **figures}
         await self.client.patch_status(runtime, {"usage": usage})
         return at
 

@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 from tests.controllers.pvc_populator.scene import CSI, WholeClaim
 from tests.support.managers import metric, settled, writes
 from tests.support.objects import create
+from tests.support.webhooks import Down, webhook
 from volumectl import ObjectMeta
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
-from volumectl.controllers.pvc_populator import _autoresizer
+from volumectl.controllers.pvc_populator._growth import _reconcile as _autoresizer
 from volumectl.controllers.pvc_populator.types import AUTORESIZED_AT
 from volumectl.testing import ControlPlaneError, eventually
 
@@ -58,6 +59,59 @@ async def test_a_csi_claim_grows_once_for_each_sample_up_to_its_limit(scene, run
         assert await scene.requested("data") == "2560Mi"
         assert metric(manager, "volumectl_autoresizes_total") == 1
         assert metric(manager, "volumectl_autoresize_limits_reached_total") == 1
+
+
+async def test_no_free_inodes_give_one_growth_across_a_restart_unless_some_were_ever_seen(scene, run_manager):
+    names = ("stuck", "filling")
+    await asyncio.gather(*(growing(scene, name) for name in names))
+    async with run_manager(scene.manager(collect_usage=True)) as manager:
+        # The Event about a shared filesystem shows that the populator has seen this sample.
+        await scene.sample("filling", 1, inodesUsed=10, inodesFree=4990, sharedFilesystem=True)
+        await scene.event("filling", "AutoresizeUnavailable")
+        exhausted = {"inodesUsed": 5000, "inodesFree": 0, "sharedFilesystem": False}
+        await asyncio.gather(*(scene.sample(name, 1, **exhausted) for name in names))
+        for name in names:
+            await scene.asks_for(name, "2Gi")
+            await scene.finish_resize(name, "2Gi")
+        await settled(manager)
+        assert await warnings(scene, "stuck") == [], "a sample from before the resize shows nothing"
+
+    async with run_manager(scene.manager(collect_usage=True)):
+        await asyncio.gather(*(scene.sample(name, 1, inodesUsed=10_000, inodesFree=0) for name in names))
+        await scene.asks_for("filling", "3Gi")
+        assert "added no inodes" in (await scene.event("stuck", "AutoresizeUnavailable"))["message"]
+        assert await scene.requested("stuck") == "2Gi"
+        await scene.sample("stuck", 90)
+        await scene.asks_for("stuck", "3Gi")
+
+
+async def test_a_webhook_that_is_down_or_alters_the_write_is_named(
+    scene, run_manager, control_plane, monkeypatch
+):
+    def admit(claim):
+        if (name := claim["metadata"]["name"]) == "down":
+            raise Down
+        if name == "undone":
+            claim["spec"]["resources"]["requests"]["storage"] = "1Gi"
+        else:
+            del claim["metadata"]["annotations"]["volumectl.io/autoresized-on"]
+
+    monkeypatch.setattr(_autoresizer, "_RETRY_REFUSAL", 0.2)
+    causes = {
+        "down": "failed calling webhook",
+        "undone": "not keep the request",
+        "stripped": "autoresized-on",
+    }
+    await asyncio.gather(*(growing(scene, name) for name in causes))
+    async with run_manager(scene.manager(collect_usage=True)):
+        async with webhook(control_plane, scene.namespace, ["persistentvolumeclaims"], admit):
+            await asyncio.gather(*(scene.sample(name, 90) for name in causes))
+            for name, cause in causes.items():
+                assert cause in (await scene.event(name, "AutoresizeRefused"))["message"]
+            assert await scene.events("undone", "Autoresized") == []
+        await scene.asks_for("down", "2Gi")
+        await scene.sample("undone", 91)
+        await scene.asks_for("undone", "2Gi")
 
 
 async def test_an_old_sample_counts_unless_the_claim_was_resized_since_even_by_hand(scene, run_manager):

@@ -12,9 +12,18 @@ from hypothesis import strategies as st
 from volumectl import format_quantity, parse_quantity
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim, StorageClass
 from volumectl.controllers.node_collector.types import Usage
-from volumectl.controllers.pvc_populator import _local, _steps
-from volumectl.controllers.pvc_populator._growth import AtLimit, Grow, Notice, Observed, Wait, decide
-from volumectl.controllers.pvc_populator._policy import Malformed, parse_policy
+from volumectl.controllers.pvc_populator._expansion import _plan as _local
+from volumectl.controllers.pvc_populator._expansion import _status as _steps
+from volumectl.controllers.pvc_populator._growth._plan import (
+    AtLimit,
+    Grow,
+    InDoubt,
+    Notice,
+    Observed,
+    Wait,
+    plan_for,
+)
+from volumectl.controllers.pvc_populator._growth._policy import AUTORESIZED_ON, Malformed, parse_policy
 from volumectl.controllers.pvc_populator.types import AUTORESIZED_AT
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -39,7 +48,7 @@ def claim(annotations=None, request="10Gi", capacity="10Gi", metadata=(), mode="
 def decision(of=None, figures=FULL, at=NOW, now=NOW, expandable=True, **more):
     usage = None if figures is None else Usage(observed_at=at, **figures)
     storage_class = StorageClass(allow_volume_expansion=expandable)
-    return decide(Observed(claim=of or claim(), storage_class=storage_class, usage=usage, **more), now)
+    return plan_for(Observed(claim=of or claim(), storage_class=storage_class, usage=usage, **more), now)
 
 
 def test_the_defaults():
@@ -164,6 +173,101 @@ def test_a_full_claim_that_must_not_grow(of):
 def test_an_obstacle_is_named(result, cause):
     assert isinstance(result, Notice)
     assert cause in result.message
+
+
+def growths(*figures, size=10 * GiB):
+    """The plans for a claim that gets what it asks for. Each of `figures` makes a sample from its size.
+
+    Only the annotations are carried from one sample to the next, as after a restart.
+    """
+    annotations, plans = settings(cooldown="0"), []
+    for make in figures:
+        plans.append(plan := decision(claim(annotations, str(size), str(size)), make(size)))
+        if isinstance(plan, Grow):
+            size, annotations = plan.size, {**annotations, AUTORESIZED_ON: plan.on}
+    return plans
+
+
+def filled(percent, **more):
+    def figures(size):
+        used = size * percent // 100 + (percent < 100)
+        return {"used_bytes": used, "available_bytes": size - used, "capacity_bytes": size, **more}
+
+    return figures
+
+
+def inodes_filled(percent):
+    def figures(size):
+        used = (total := size // 16384) * percent // 100
+        return filled(1, inodes_used=used, inodes_free=total - used)(size)
+
+    return figures
+
+
+@given(st.lists(st.integers(3000, 10**9), min_size=2, max_size=8), st.integers(0, 100))
+def test_a_constant_number_of_free_inodes_gives_one_growth_whatever_the_number_of_files(counts, free):
+    first, *later = growths(*(filled(1, inodes_used=count, inodes_free=free) for count in counts))
+    assert isinstance(first, Grow)
+    assert all(isinstance(plan, InDoubt) and "inodes" in plan.message for plan in later)
+
+
+@pytest.mark.parametrize(
+    "figures",
+    [
+        pytest.param([lambda _: filled(90)(10 * GiB)] * 3, id="frozen"),
+        pytest.param([lambda _, n=n: filled(90 + n)(10 * GiB + n * 2**20) for n in range(3)], id="wavering"),
+        pytest.param([lambda size: filled(90)(10 * GiB) | {"capacity_bytes": size}] * 3, id="only the size"),
+        pytest.param(
+            [lambda _, n=n: {"used_bytes": n * GiB, "available_bytes": 0} for n in (1, 2, 4)], id="0"
+        ),
+    ],
+)
+def test_bytes_that_a_growth_did_not_add_to_give_no_other(figures):
+    first, *later = growths(*figures)
+    assert isinstance(first, Grow)
+    assert all("added no bytes" in plan.message for plan in later)
+
+
+@pytest.mark.parametrize(
+    ("figures", "cause"),
+    [
+        (filled(1, available_bytes=0), "do not add up"),
+        (filled(90, used_bytes=90 * GiB), "do not add up"),
+        (filled(1, inodes_used=12, inodes_free=0), "too few in use"),
+    ],
+)
+def test_figures_that_contradict_each_other_give_no_growth(figures, cause):
+    [plan] = growths(figures)
+    assert isinstance(plan, InDoubt)
+    assert cause in plan.message
+
+
+@given(st.lists(st.sampled_from([81, 95, 100]), max_size=8))
+def test_a_claim_that_truly_fills_grows_each_time(percents):
+    for plans in (growths(*map(filled, percents)), growths(*map(inodes_filled, [99, *percents]))):
+        assert all(isinstance(plan, Grow) for plan in plans)
+
+
+def test_doubt_about_inodes_stops_no_growth_for_bytes_and_outlasts_it():
+    stuck = {"inodes_used": 5000, "inodes_free": 0}
+    plans = growths(filled(1, **stuck), filled(85, **stuck), filled(85), filled(1, **stuck))
+    assert [type(plan) for plan in plans] == [Grow, Grow, Grow, InDoubt]
+    assert "85% of the bytes" in plans[1].message
+
+
+def test_growth_resumes_once_the_figures_show_the_gain():
+    plans = growths(filled(90), lambda _: filled(95)(10 * GiB), filled(90))
+    assert [type(plan) for plan in plans] == [Grow, InDoubt, Grow]
+
+
+def test_the_figures_that_a_smaller_copy_inherits_do_not_count():
+    [grown] = growths(filled(90), size=50 * GiB)
+    assert isinstance(decision(claim({**settings(), AUTORESIZED_ON: grown.on}), filled(90)(10 * GiB)), Grow)
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"bytes": {}}', '{"bytes": {"used": "1"}}', "\ud800"])
+def test_garbled_figures_of_the_last_growth_stop_the_next(text):
+    assert AUTORESIZED_ON in decision(claim({**settings(), AUTORESIZED_ON: text})).message
 
 
 def test_a_sample_must_be_later_than_the_end_of_the_last_resize():

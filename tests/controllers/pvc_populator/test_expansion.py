@@ -8,9 +8,11 @@ from prometheus_client import generate_latest
 from tests.controllers.pvc_populator.scene import CSI, NFS, GiB, Scene, WholeClaim, conditions, step
 from tests.support.managers import metric, settled, writes
 from tests.support.objects import claim, create
+from tests.support.webhooks import Deny, Down, webhook
 from volumectl import Client, Error, Key, Manager
 from volumectl.controllers import pvc_populator
-from volumectl.controllers.pvc_populator import Expanded, Infeasible, _resizer
+from volumectl.controllers.pvc_populator import Expanded, Infeasible, _setup
+from volumectl.controllers.pvc_populator._expansion import _reconcile as _resizer
 from volumectl.testing import ControlPlane, eventually, install_operator
 
 INFEASIBLE = "ControllerResizeInfeasible"
@@ -248,6 +250,54 @@ async def test_a_crash_between_any_two_writes_is_repaired(scene, run_manager):
             assert await scene.volume_size(name) == "2Gi"
 
 
+async def test_each_write_that_admission_refuses_or_alters_shows_and_is_made_later(
+    scene, run_manager, control_plane, monkeypatch
+):
+    def admit(obj):
+        is_volume = obj["kind"] == "PersistentVolume"
+        name = obj["spec"]["claimRef"]["name"] if is_volume else obj["metadata"]["name"]
+        is_last = not is_volume and obj["status"]["capacity"]["storage"] == "2Gi"
+        if name == "start" or (name == "volume" and is_volume) or (name == "end" and is_last):
+            raise Deny("not today")
+        if name == "down" and is_volume:
+            raise Down
+        if name == "volume-undone" and is_volume:
+            obj["spec"]["capacity"]["storage"] = "1Gi"
+        if name == "end-undone" and is_last:
+            obj["status"]["capacity"]["storage"] = "1Gi"
+
+    monkeypatch.setattr(_resizer, "_RETRY_REFUSAL", 0.5)
+    causes = {
+        **dict.fromkeys(["start", "volume", "end"], "not today"),
+        "down": "failed calling webhook",
+        "volume-undone": "did not keep the PersistentVolume's",
+        "end-undone": "did not keep the claim's new capacity",
+    }
+    await asyncio.gather(*(scene.claim(name) for name in [*causes, "free"]))
+    kinds = ["persistentvolumes", "persistentvolumeclaims/status"]
+    async with run_manager(scene.manager()):
+        async with webhook(control_plane, scene.namespace, kinds, admit) as requests:
+            for name in [*causes, "free"]:
+                await scene.request(name, "2Gi")
+            await scene.has("free", "2Gi")
+            for name, cause in causes.items():
+                assert cause in (await scene.event(name, "VolumeResizeFailed"))["message"]
+                assert (await scene.get(name)).status.capacity["storage"] == "1Gi"
+                assert await scene.events(name, "VolumeResizeSuccessful") == []
+            for name in ("volume", "end", "down", "volume-undone"):
+                failed = await scene.until(name, lambda it: "ControllerResizeError" in conditions(it))
+                assert causes[name] in conditions(failed)["ControllerResizeError"]
+
+            def tries():
+                return sum(each["name"] == f"{scene.namespace}-volume" for each in requests)
+
+            shown, before = await scene.get("volume"), tries()
+            await eventually(lambda: tries() >= before + 2)
+            assert await scene.get("volume") == shown, "a try that fails alike writes no status"
+        for name in causes:
+            assert conditions(await scene.has(name, "2Gi")) == {}
+
+
 async def test_a_volume_that_was_raised_meanwhile_is_not_lowered(scene, run_manager):
     async def raced(size):
         await scene.client.patch(await scene.volume("data"), {"spec": {"capacity": {"storage": "7Gi"}}})
@@ -346,7 +396,7 @@ async def test_the_sweep_finds_a_change_that_no_event_tells_of(scene, run_manage
     async def full(size):
         raise Infeasible("the pool is full")
 
-    monkeypatch.setattr(_resizer, "SWEEP", 0.5)
+    monkeypatch.setattr(_setup, "SWEEP", 0.5)
     await scene.claim("data", **NFS)
     async with run_manager(scene.manager(expanders=[expander := Anything(full)])) as manager:
         await scene.request("data", "2Gi")

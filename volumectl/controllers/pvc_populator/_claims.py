@@ -3,13 +3,14 @@
 import math
 from collections.abc import Mapping
 
-from volumectl import Informer, Key, is_controlled_by, parse_quantity
+from volumectl import Key, parse_quantity
 from volumectl.api.views import PersistentVolumeClaim
-from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime, Usage
 
 NAME = "pvc-populator"
 # As in Kubernetes' own populator.
 SWEEP = 120.0
+POLICY_PREFIX = "volumectl.io/autoresize-"
+RESIZING, FAILED, HANDED_OVER = "Resizing", "ControllerResizeError", "FileSystemResizePending"
 
 _OLD_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 
@@ -35,10 +36,25 @@ def class_key(claim: PersistentVolumeClaim) -> Key:
     return Key("", claim.metadata.annotations.get(_OLD_CLASS_ANNOTATION, claim.spec.storage_class_name or ""))
 
 
-def usage_of(claim: PersistentVolumeClaim, runtimes: Informer[PersistentVolumeClaimRuntime]) -> Usage | None:
-    runtime = runtimes.lister.get(claim.key)
-    # A runtime can be left from an earlier claim of this name.
-    return runtime.status.usage if runtime and is_controlled_by(runtime, claim) else None
+def asks_for_growth(claim: PersistentVolumeClaim) -> bool:
+    return any(name.startswith(POLICY_PREFIX) for name in claim.metadata.annotations)
+
+
+def true_conditions(claim: PersistentVolumeClaim) -> dict[str, str]:
+    return {each.type: each.message for each in claim.status.conditions if each.status == "True"}
+
+
+def resize_status(claim: PersistentVolumeClaim) -> str:
+    return claim.status.allocated_resource_statuses.get("storage", "")
+
+
+def is_unsettled(claim: PersistentVolumeClaim) -> bool:
+    """Whether a bound claim asks for more than it has, or shows a resize that has not ended."""
+    return is_bound(claim) and bool(
+        requested(claim) > capacity(claim)
+        or resize_status(claim)
+        or true_conditions(claim).keys() & {RESIZING, FAILED, HANDED_OVER}
+    )
 
 
 def relevant_part(claim: PersistentVolumeClaim) -> object:

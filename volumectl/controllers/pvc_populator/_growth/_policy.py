@@ -8,7 +8,11 @@ from datetime import datetime
 from fractions import Fraction
 from typing import TypeVar
 
+import msgspec
+
 from volumectl import parse_quantity
+from volumectl.controllers.pvc_populator._claims import POLICY_PREFIX
+from volumectl.controllers.pvc_populator._growth._figures import Gauge
 from volumectl.controllers.pvc_populator.types import (
     AUTORESIZE_COOLDOWN,
     AUTORESIZE_INCREASE,
@@ -19,7 +23,9 @@ from volumectl.controllers.pvc_populator.types import (
 
 T = TypeVar("T")
 
-_PREFIX = "volumectl.io/autoresize-"
+# The figures at the last growth. It is written together with the request.
+AUTORESIZED_ON = "volumectl.io/autoresized-on"
+
 _DEFAULTS = {AUTORESIZE_THRESHOLD: "80%", AUTORESIZE_INCREASE: "20%", AUTORESIZE_COOLDOWN: "5m"}
 _MAX_LENGTH = 64
 _MB, _MIB = 10**6, 2**20
@@ -42,6 +48,7 @@ class Policy:
     increase: Fraction | int
     cooldown: float
     last_growth: datetime | None
+    last_gauges: dict[str, Gauge]
 
     def next_size(self, capacity: int) -> int:
         step = capacity * self.increase if isinstance(self.increase, Fraction) else self.increase
@@ -50,15 +57,11 @@ class Policy:
         return min(size if size % _MB == 0 else size + -size % _MIB, self.limit)
 
 
-def asks_for_growth(annotations: Mapping[str, str]) -> bool:
-    return any(name.startswith(_PREFIX) for name in annotations)
-
-
 def parse_policy(annotations: Mapping[str, str]) -> Policy:
     """Raises `Malformed`, with a message that names the annotation."""
     known = [AUTORESIZE_LIMIT, *_DEFAULTS]
     for name in sorted(annotations):
-        if name.startswith(_PREFIX) and name not in known:
+        if name.startswith(POLICY_PREFIX) and name not in known:
             raise Malformed(f"{name} is not one of {', '.join(known)}")
     if AUTORESIZE_LIMIT not in annotations:
         raise Malformed(f"{AUTORESIZE_LIMIT} is required")
@@ -81,7 +84,15 @@ def parse_policy(annotations: Mapping[str, str]) -> Policy:
         last_growth=read(AUTORESIZED_AT, _time, "a time such as 2030-01-31T12:00:00Z, or absent")
         if AUTORESIZED_AT in values
         else None,
+        last_gauges=_gauges(values.get(AUTORESIZED_ON, "{}")),
     )
+
+
+def _gauges(text: str) -> dict[str, Gauge]:
+    try:
+        return msgspec.json.decode(text, type=dict[str, Gauge])
+    except (ValueError, RecursionError):
+        raise Malformed(f"{AUTORESIZED_ON} is not as the populator wrote it, and must be removed") from None
 
 
 def _size(text: str) -> int:

@@ -1,16 +1,18 @@
 """Whether a claim should grow now, and to what size. Nothing here does I/O."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
-from fractions import Fraction
+
+import msgspec
 
 from volumectl import format_quantity
 from volumectl.api.views import PersistentVolumeClaim, StorageClass
 from volumectl.controllers.node_collector.types import Usage
-from volumectl.controllers.pvc_populator._claims import capacity, is_bound
-from volumectl.controllers.pvc_populator._policy import Malformed, asks_for_growth, parse_policy
-from volumectl.controllers.pvc_populator._steps import is_unsettled
-from volumectl.controllers.pvc_populator._views import TrackedClaim
+from volumectl.controllers.pvc_populator._claims import asks_for_growth, capacity, is_bound, is_unsettled
+from volumectl.controllers.pvc_populator._growth._figures import Gauge, contradiction, gauges_of, lack_of_gain
+from volumectl.controllers.pvc_populator._growth._policy import Malformed, Policy, parse_policy
+from volumectl.controllers.pvc_populator._growth._views import TrackedClaim
 from volumectl.controllers.pvc_populator.types import AUTORESIZE_LIMIT, AUTORESIZED_AT
 
 _TOPOLVM = "resize.topolvm.io/"
@@ -26,13 +28,16 @@ class Observed:
     collecting: bool = True
     # No resize of the claim ended later than this.
     resized_by: datetime | None = None
+    # What this manager last saw of the claim's figures.
+    seen: Mapping[str, Gauge] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Grow:
     size: int
-    # For the annotation.
+    # For the two annotations.
     at: datetime
+    on: str
     message: str
 
 
@@ -55,13 +60,18 @@ class AtLimit:
     message: str
 
 
-Decision = Grow | Wait | Notice | AtLimit | None
+@dataclass(frozen=True, slots=True)
+class InDoubt:
+    message: str
 
 
-def decide(observed: Observed, now: datetime) -> Decision:
+Plan = Grow | Wait | Notice | AtLimit | InDoubt | None
+
+
+def plan_for(observed: Observed, now: datetime) -> Plan:
     claim, usage = observed.claim, observed.usage
     annotations = claim.metadata.annotations
-    if not asks_for_growth(annotations) or claim.metadata.deletion_timestamp:
+    if not asks_for_growth(claim) or claim.metadata.deletion_timestamp:
         return None
     if any(name.startswith(_TOPOLVM) for name in annotations):
         message = (
@@ -80,18 +90,35 @@ def decide(observed: Observed, now: datetime) -> Decision:
         return None
     if any(time and usage.observed_at <= time for time in (policy.last_growth, observed.resized_by)):
         return None
-    share, what = _fullness(usage)
-    if share < policy.threshold:
+    return _by_figures(observed, usage, policy, now)
+
+
+def _by_figures(observed: Observed, usage: Usage, policy: Policy, now: datetime) -> Plan:
+    claim, before = observed.claim, policy.last_gauges
+    gauges = gauges_of(usage, capacity(claim), before, observed.seen)
+    doubts = {
+        name: contradiction(name, gauge, usage) or lack_of_gain(name, gauge, before.get(name))
+        for name, gauge in gauges.items()
+        if gauge.share >= policy.threshold
+    }
+    if not doubts:
         return None
+    if all(doubts.values()):
+        return InDoubt(f"The claim looks full, but does not grow: {', and '.join(doubts.values())}.")
+    what = max((name for name in doubts if not doubts[name]), key=lambda name: gauges[name].share)
     size = policy.next_size(capacity(claim))
     if size <= capacity(claim):
         limit = format_quantity(policy.limit)
         return AtLimit(f"The claim is filling up, but has reached its {AUTORESIZE_LIMIT} of {limit}.")
     if policy.last_growth and (left := policy.cooldown - (now - policy.last_growth).total_seconds()) > 0:
         return Wait(left)
-    message = f"Raised the request to {format_quantity(size)}, as {int(share * 100)}% of the {what} are used."
+    percent = int(gauges[what].share * 100)
+    message = f"Raised the request to {format_quantity(size)}, as {percent}% of the {what} are used."
+    # Figures that are missing or absurd this time must not wipe out what is known of them.
+    noted = before | {name: gauge for name, gauge in gauges.items() if not contradiction(name, gauge, usage)}
     # A node's clock may be ahead of ours, and its sample must still not count twice.
-    return Grow(size, max(now.replace(microsecond=0), usage.observed_at), message)
+    at = max(now.replace(microsecond=0), usage.observed_at)
+    return Grow(size, at, msgspec.json.encode(noted).decode(), message)
 
 
 def capacity_written_at(claim: TrackedClaim) -> datetime | None:
@@ -125,21 +152,3 @@ def _obstacle(observed: Observed) -> str:
     if observed.usage and observed.usage.shared_filesystem:
         return "it shares a larger filesystem, so its own usage is unknown"
     return ""
-
-
-def _fullness(usage: Usage) -> tuple[Fraction, str]:
-    used, free, total = usage.used_bytes, usage.available_bytes, usage.capacity_bytes
-    # With both figures this counts as df does: blocks reserved for root are of no use to a pod.
-    if total and used is None and free is not None:
-        used = max(total - free, 0)
-    elif total and free is None and used is not None:
-        free = max(total - used, 0)
-    shares = [(_share(used, free), "bytes"), (_share(usage.inodes_used, usage.inodes_free), "inodes")]
-    return max(shares, key=lambda each: each[0])
-
-
-def _share(used: int | None, free: int | None) -> Fraction:
-    """What is unknown counts as empty."""
-    return (
-        Fraction(0) if used is None or free is None or used <= 0 or free < 0 else Fraction(used, used + free)
-    )

@@ -7,10 +7,18 @@ from typing import Any
 
 from volumectl import format_quantity
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim
-from volumectl.controllers.pvc_populator._claims import capacity, is_bound, requested, storage
+from volumectl.controllers.pvc_populator._claims import (
+    FAILED,
+    HANDED_OVER,
+    RESIZING,
+    capacity,
+    requested,
+    resize_status,
+    storage,
+    true_conditions,
+)
 
-_RESIZING, _FAILED, _HANDED_OVER = "Resizing", "ControllerResizeError", "FileSystemResizePending"
-_RESIZE_CONDITIONS = (_RESIZING, _FAILED, _HANDED_OVER, "NodeResizeError")
+_RESIZE_CONDITIONS = (RESIZING, FAILED, HANDED_OVER, "NodeResizeError")
 _IN_PROGRESS, _INFEASIBLE = "ControllerResizeInProgress", "ControllerResizeInfeasible"
 _NODE_PENDING, _NODE_INFEASIBLE = "NodeResizePending", "NodeResizeInfeasible"
 
@@ -35,21 +43,21 @@ class Step:
 
 
 def started(target: int) -> Step:
-    return Step({_RESIZING: ""}, _IN_PROGRESS, target)
+    return Step({RESIZING: ""}, _IN_PROGRESS, target)
 
 
 def retrying(target: int, message: str) -> Step:
-    return Step({_RESIZING: "", _FAILED: message[:_MAX_MESSAGE]}, _IN_PROGRESS, target)
+    return Step({RESIZING: "", FAILED: message[:_MAX_MESSAGE]}, _IN_PROGRESS, target)
 
 
 def infeasible(target: int, message: str) -> Step:
-    return Step({_FAILED: message[:_MAX_MESSAGE]}, _INFEASIBLE, target)
+    return Step({FAILED: message[:_MAX_MESSAGE]}, _INFEASIBLE, target)
 
 
 def handed_over(size: int) -> Step:
     # Kubelet takes the new capacity from allocatedResources, and is not content until that is the PV's.
     message = "Waiting for kubelet to grow the filesystem, which it does while a pod mounts the volume."
-    return Step({_HANDED_OVER: message}, _NODE_PENDING, size)
+    return Step({HANDED_OVER: message}, _NODE_PENDING, size)
 
 
 def finished(size: int) -> Step:
@@ -61,31 +69,26 @@ def is_csi(claim: PersistentVolumeClaim, volume: PersistentVolume, volume_spec: 
     return not _CSI_SOURCES.isdisjoint(volume_spec) or any(map(annotations.get, _CSI_ANNOTATIONS))
 
 
-def is_unsettled(claim: PersistentVolumeClaim) -> bool:
-    """Whether a bound claim asks for more than it has, or shows a resize that has not ended."""
-    return is_bound(claim) and bool(
-        requested(claim) > capacity(claim)
-        or _status(claim)
-        or _conditions(claim).keys() & {_RESIZING, _FAILED, _HANDED_OVER}
-    )
-
-
 def is_with_kubelet(claim: PersistentVolumeClaim) -> bool:
-    status = _status(claim)
+    status = resize_status(claim)
     if status == _NODE_INFEASIBLE:
         # Kubelet has given up. The volume cannot shrink, so only a larger request is worth another round.
         return requested(claim) <= storage(claim.status.allocated_resources)
-    return status.startswith("Node") if status else _HANDED_OVER in _conditions(claim)
+    return status.startswith("Node") if status else HANDED_OVER in true_conditions(claim)
 
 
 def target_of(claim: PersistentVolumeClaim) -> int:
     """The size to grow to now. A resize in flight may have changed the storage, so it ends first."""
     allocated = storage(claim.status.allocated_resources)
-    return allocated if _status(claim) == _IN_PROGRESS and allocated > capacity(claim) else requested(claim)
+    return (
+        allocated
+        if resize_status(claim) == _IN_PROGRESS and allocated > capacity(claim)
+        else requested(claim)
+    )
 
 
 def has_failed_at(claim: PersistentVolumeClaim, target: int) -> bool:
-    return _FAILED in _conditions(claim) and storage(claim.status.allocated_resources) in (0, target)
+    return FAILED in true_conditions(claim) and storage(claim.status.allocated_resources) in (0, target)
 
 
 def status_patch(claim: PersistentVolumeClaim, step: Step, now: datetime) -> dict[str, Any]:
@@ -96,16 +99,16 @@ def status_patch(claim: PersistentVolumeClaim, step: Step, now: datetime) -> dic
     if step.capacity is not None and step.capacity > capacity(claim):
         patch["capacity"] = {"storage": format_quantity(step.capacity)}
     # An older server drops the next two fields, so their absence alone is no reason to write.
-    if patch or claim.status.allocated_resources or _status(claim):
+    if patch or claim.status.allocated_resources or resize_status(claim):
         if step.allocated not in (None, storage(claim.status.allocated_resources)):
             patch["allocatedResources"] = {"storage": format_quantity(step.allocated or 0)}
-        if (step.status or "") != _status(claim):
+        if (step.status or "") != resize_status(claim):
             patch["allocatedResourceStatuses"] = {"storage": step.status}
     return patch
 
 
 def _condition_changes(claim: PersistentVolumeClaim, step: Step, now: datetime) -> list[dict[str, Any]]:
-    current = _conditions(claim)
+    current = true_conditions(claim)
     changes: list[dict[str, Any]] = [
         {"type": name, "$patch": "delete"}
         for name in _RESIZE_CONDITIONS
@@ -116,11 +119,3 @@ def _condition_changes(claim: PersistentVolumeClaim, step: Step, now: datetime) 
             since = {} if name in current else {"lastTransitionTime": now.replace(microsecond=0)}
             changes.append({"type": name, "status": "True", "message": message, **since})
     return changes
-
-
-def _conditions(claim: PersistentVolumeClaim) -> dict[str, str]:
-    return {each.type: each.message for each in claim.status.conditions if each.status == "True"}
-
-
-def _status(claim: PersistentVolumeClaim) -> str:
-    return claim.status.allocated_resource_statuses.get("storage", "")

@@ -7,10 +7,9 @@ from volumectl import format_quantity
 from volumectl.api.views import PersistentVolume
 from volumectl.controllers.local_disk.types import LocalDisk
 from volumectl.controllers.node_collector.types import Usage
+from volumectl.controllers.pvc_populator._caches import HOSTNAME
 from volumectl.controllers.pvc_populator._expander import Expanded, Infeasible
 from volumectl.controllers.pvc_populator.types import DIRECTORY
-
-HOSTNAME = "kubernetes.io/hostname"
 
 _NO_QUOTA = "It is a directory, so no quota is enforced and no space was added."
 

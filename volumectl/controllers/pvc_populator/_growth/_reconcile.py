@@ -6,32 +6,23 @@ from datetime import UTC, datetime
 
 from prometheus_client import Counter
 
-from volumectl import (
-    ApiError,
-    Key,
-    Manager,
-    Permission,
-    Result,
-    Watch,
-    changed,
-    format_quantity,
-)
-from volumectl.api.views import PersistentVolumeClaim, StorageClass
-from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
-from volumectl.controllers.pvc_populator import _growth as growth
+from volumectl import ApiError, Key, Manager, Result, format_quantity
+from volumectl.api.views import PersistentVolumeClaim
+from volumectl.controllers.pvc_populator._caches import Caches
 from volumectl.controllers.pvc_populator._claims import (
     NAME,
     SWEEP,
+    asks_for_growth,
     capacity,
     class_key,
-    relevant_part,
-    usage_of,
+    requested,
 )
-from volumectl.controllers.pvc_populator._policy import asks_for_growth
-from volumectl.controllers.pvc_populator._views import TrackedClaim
+from volumectl.controllers.pvc_populator._growth import _plan as growth
+from volumectl.controllers.pvc_populator._growth._figures import Gauge, gauges_of
+from volumectl.controllers.pvc_populator._growth._policy import AUTORESIZED_ON
+from volumectl.controllers.pvc_populator._growth._views import TrackedClaim
 from volumectl.controllers.pvc_populator.types import AUTORESIZED_AT
 
-_GROWING_BY_CLASS, _SAMPLED = f"{NAME}/growing-by-class", f"{NAME}/sampled"
 # A quota or a policy can change with no event that reaches us.
 _RETRY_REFUSAL = 30.0
 
@@ -43,6 +34,7 @@ class _Memory:
     identity: tuple[str, int]
     since: datetime
     reported: set[str] = field(default_factory=set)
+    gauges: dict[str, Gauge] = field(default_factory=dict)
 
     def is_news(self, report: str) -> bool:
         news = report not in self.reported
@@ -50,18 +42,10 @@ class _Memory:
         return news
 
 
-class Autoresizer:
-    def __init__(self, manager: Manager, collect_usage: bool) -> None:
+class Reconciler:
+    def __init__(self, manager: Manager, caches: Caches, collect_usage: bool) -> None:
         self._client, self._events = manager.client, manager.event_recorder(NAME)
-        self._claims = manager.informer(PersistentVolumeClaim)
-        self._claims.add_index(
-            _GROWING_BY_CLASS,
-            lambda claim: [class_key(claim)] if asks_for_growth(claim.metadata.annotations) else [],
-        )
-        self._runtimes = manager.informer(Runtime)
-        self._runtimes.add_index(_SAMPLED, lambda runtime: [_SAMPLED] if runtime.status.usage else [])
-        self._classes = manager.informer(StorageClass)
-        self._collect_usage = collect_usage
+        self._caches, self._collect_usage = caches, collect_usage
         self._memories: dict[Key, _Memory] = {}
         self._growths, self._refusals, self._limits = (
             Counter(f"volumectl_{name}", meaning, registry=manager.metrics)
@@ -71,36 +55,23 @@ class Autoresizer:
                 "autoresize_limits_reached": "Times that a claim came to need more than its limit.",
             }.items()
         )
-        manager.controller(
-            self._claims,
-            name=f"{NAME}.autoresize",
-            predicate=changed(relevant_part),
-            period=SWEEP,
-            watches=[
-                Watch(
-                    self._runtimes, lambda each: [each.key], predicate=changed(lambda each: each.status.usage)
-                ),
-                Watch(
-                    self._classes, lambda each: self._claims.lister.keys_by_index(_GROWING_BY_CLASS, each.key)
-                ),
-            ],
-            permissions=[Permission(PersistentVolumeClaim, "patch")],
-        )(self._reconcile)
 
-    async def _reconcile(self, key: Key) -> Result | None:
-        claim = self._claims.lister.get(key)
-        if claim is None or not asks_for_growth(claim.metadata.annotations):
+    async def reconcile(self, key: Key) -> Result | None:
+        claim = self._caches.claims.lister.get(key)
+        if claim is None or not asks_for_growth(claim):
             self._memories.pop(key, None)
             return None
-        decision = growth.decide(self._observe(claim), datetime.now(UTC))
-        if isinstance(decision, growth.Grow | growth.AtLimit):
+        plan = growth.plan_for(self._observe(claim), datetime.now(UTC))
+        if isinstance(plan, growth.Grow | growth.AtLimit | growth.InDoubt):
             # Only the server's copy tells whether the sample is from before the last resize ended.
             claim = await self._client.get(TrackedClaim, key)
             observed = replace(self._observe(claim), resized_by=self._resized_by(claim))
-            decision = growth.decide(observed, datetime.now(UTC))
-        match decision:
+            plan = growth.plan_for(observed, datetime.now(UTC))
+        match plan:
             case growth.Grow():
-                return await self._grow(claim, decision)
+                return await self._grow(claim, plan)
+            case growth.InDoubt(message):
+                self._events.warning(claim, "AutoresizeUnavailable", message, once=True)
             case growth.Wait(seconds):
                 return Result(requeue_after=min(seconds, SWEEP))
             case growth.AtLimit(message):
@@ -112,14 +83,16 @@ class Autoresizer:
         return None
 
     def _observe(self, claim: PersistentVolumeClaim) -> growth.Observed:
-        usage = usage_of(claim, self._runtimes)
-        # The collector may run in another process, and its samples are the only sign of that.
-        collecting = self._collect_usage or usage or self._runtimes.lister.keys_by_index(_SAMPLED, _SAMPLED)
+        caches, memory = self._caches, self._memory_of(claim)
+        usage = caches.usage_of(claim)
+        memory.gauges |= gauges_of(usage, capacity(claim), memory.gauges)
         return growth.Observed(
             claim=claim,
-            storage_class=self._classes.lister.get(class_key(claim)),
+            storage_class=caches.classes.lister.get(class_key(claim)),
             usage=usage,
-            collecting=bool(collecting),
+            # The collector may run in another process, and its samples are the only sign of that.
+            collecting=self._collect_usage or caches.runtimes_by_sampled.count(True) > 0,
+            seen=memory.gauges,
         )
 
     def _resized_by(self, claim: TrackedClaim) -> datetime | None:
@@ -137,20 +110,28 @@ class Autoresizer:
     async def _grow(self, claim: PersistentVolumeClaim, grow: growth.Grow) -> Result | None:
         size = format_quantity(grow.size)
         patch = {
-            "metadata": {"annotations": {AUTORESIZED_AT: grow.at}},
+            "metadata": {"annotations": {AUTORESIZED_AT: grow.at, AUTORESIZED_ON: grow.on}},
             "spec": {"resources": {"requests": {"storage": size}}},
         }
         try:
-            await self._client.patch(claim, patch, if_unchanged=True)
+            stored = await self._client.patch(claim, patch, if_unchanged=True)
         except ApiError as error:
             if not error.is_refusal:
                 raise
-            self._refusals.inc()
-            # A quota's refusal quotes the namespace's totals, which move while the cause stays.
-            if self._memory_of(claim).is_news(re.sub(r"[0-9]\w*", "", error.message)):
-                message = f"The request for {size} was refused: {error.message}"
-                self._events.warning(claim, "AutoresizeRefused", message, once=True)
-            return Result(requeue_after=_RETRY_REFUSAL)
+            return self._refused(claim, f"The request for {size} was refused: {error.message}")
+        if requested(stored) <= capacity(claim):
+            return self._refused(claim, f"The server did not keep the request for {size}.")
         self._growths.inc()
         self._events.normal(claim, "Autoresized", grow.message, once=True)
+        if stored.metadata.annotations.get(AUTORESIZED_ON) != grow.on:
+            return self._refused(
+                claim, f"The server did not keep {AUTORESIZED_ON}, which stops a vain growth."
+            )
         return None
+
+    def _refused(self, claim: PersistentVolumeClaim, message: str) -> Result:
+        self._refusals.inc()
+        # A quota's refusal quotes the namespace's totals, which move while the cause stays.
+        if self._memory_of(claim).is_news(re.sub(r"[0-9]\w*", "", message)):
+            self._events.warning(claim, "AutoresizeRefused", message, once=True)
+        return Result(requeue_after=_RETRY_REFUSAL)

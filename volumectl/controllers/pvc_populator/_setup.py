@@ -1,0 +1,65 @@
+"""Declares the PVC populator's two jobs."""
+
+from collections.abc import Sequence
+
+from volumectl import Manager, Permission, Watch, changed
+from volumectl.api.views import PersistentVolume, PersistentVolumeClaim
+from volumectl.controllers.local_disk.types import LocalDisk
+from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
+from volumectl.controllers.pvc_populator import _expansion, _growth
+from volumectl.controllers.pvc_populator._caches import Caches, paths_of
+from volumectl.controllers.pvc_populator._claims import NAME, SWEEP, relevant_part
+from volumectl.controllers.pvc_populator._expander import Expander
+
+
+def setup(manager: Manager, *, expanders: Sequence[Expander] = (), collect_usage: bool = False) -> None:
+    """Add the PVC populator to `manager`.
+
+    A volume goes to the first of `expanders` that can expand it, and else to the built-in ones.
+    `collect_usage` says that a node collector, here or elsewhere, collects usage. Without it, a claim that
+    asks for automatic growth gets a Warning unless some claim has usage.
+    """
+    for each in expanders:
+        if isinstance(each, type) or not (hasattr(each, "can_expand") and hasattr(each, "expand")):
+            raise TypeError(f"an expander is an object with can_expand() and expand(), not {each!r}")
+    caches = Caches.of(manager)
+    expansion = _expansion.Reconciler(manager, caches, expanders)
+    manager.controller(
+        caches.claims,
+        name=NAME,
+        predicate=changed(relevant_part),
+        period=SWEEP,
+        watches=[
+            Watch(caches.volumes, PersistentVolume.claim_keys),
+            Watch(caches.classes, lambda each: caches.unsettled_claims.keys(each.key)),
+            Watch(caches.disks, lambda _: caches.unsettled_claims.keys(True), predicate=changed(_extent_of)),
+            Watch(caches.runtimes, lambda each: [each.key], predicate=changed(_shared_filesystem_of)),
+        ],
+        reads=[caches.whole_volumes, caches.nodes],
+        min_interval=expansion.rest_of,
+        permissions=[
+            Permission(PersistentVolumeClaim, "patch", subresource="status"),
+            Permission(PersistentVolume, "patch"),
+        ],
+    )(expansion.reconcile)
+    growth = _growth.Reconciler(manager, caches, collect_usage)
+    manager.controller(
+        caches.claims,
+        name=f"{NAME}.autoresize",
+        predicate=changed(relevant_part),
+        period=SWEEP,
+        watches=[
+            Watch(caches.runtimes, lambda each: [each.key], predicate=changed(lambda it: it.status.usage)),
+            Watch(caches.classes, lambda each: caches.growing_by_class.keys(each.key)),
+        ],
+        permissions=[Permission(PersistentVolumeClaim, "patch")],
+    )(growth.reconcile)
+
+
+def _extent_of(disk: LocalDisk) -> object:
+    return disk.status.state, disk.status.capacity_bytes, disk.status.volume_name, paths_of(disk)
+
+
+def _shared_filesystem_of(runtime: Runtime) -> object:
+    usage = runtime.status.usage
+    return (usage.capacity_bytes,) if usage and usage.shared_filesystem else None
