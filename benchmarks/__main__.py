@@ -17,10 +17,11 @@ from benchmarks._process import ROOT, BenchmarkError, note
 from benchmarks._queue import queue
 from benchmarks._report import report
 from benchmarks._results import Results
+from benchmarks._shared_claim import shared_claim
 from tests.support.etcd import EtcdUnavailable, modern_etcd
 from volumectl.testing import ControlPlaneError
 
-SCENARIOS = ("queue", "children", "informer", "manager", "scale")
+SCENARIOS = ("queue", "children", "informer", "manager", "scale", "shared-claim")
 _FEWEST_PODS = 10
 
 
@@ -78,7 +79,10 @@ async def _run(flags: argparse.Namespace, results: Results) -> None:
     if "children" in chosen:
         async with start_cluster(etcd) as cluster:
             await children(cluster, results, flags.runs, flags.pods // 5)
-    if chosen - {"queue", "children"}:
+    if "shared-claim" in chosen:
+        async with start_cluster(etcd) as cluster:
+            await shared_claim(cluster, results, flags.runs)
+    if chosen & {"informer", "manager", "scale"}:
         async with start_cluster(etcd) as cluster:
             await _as_it_grows(cluster, results, chosen, flags.pods, flags.runs)
 

@@ -5,7 +5,18 @@ import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from benchmarks._results import ASYNCIO, CLIENT_GO, FIRST_PASS, MODELS, OURS, PYTHON_PEERS, WARM, Results
+from benchmarks._results import (
+    ASYNCIO,
+    CLIENT_GO,
+    FIRST_PASS,
+    MODELS,
+    OURS,
+    PYTHON_PEERS,
+    SHARED_CLAIM_PODS,
+    WARM,
+    WITH_USAGE,
+    Results,
+)
 
 
 class Figure(NamedTuple):
@@ -45,6 +56,7 @@ _SCENARIOS = {
     "children": "A child for each parent",
     "queue": "Queue",
     "manager": "The manager",
+    "shared-claim": "Pods on one claim",
 }
 
 
@@ -91,6 +103,9 @@ def targets(results: Results) -> Iterator[Target]:
     ours, theirs = (median("queue", name, "cycle") for name in (OURS, ASYNCIO))
     yield Target("Add, get and done, to asyncio.Queue's", ours / theirs, 3)
     yield from _growth(results)
+    for usage in ("", WITH_USAGE):
+        few, many = (median("shared-claim", f"{count}{usage}", "cpu") for count in SHARED_CLAIM_PODS)
+        yield Target(f"The collector's CPU, 1,000 pods on a claim to 100{usage}", many / few, 12)
     yield Target("The manager's peak RSS, MB", worst("manager", [FIRST_PASS, WARM], "peak"), 200)
     yield Target("Its idle CPU, % of a core", 100 * median("manager", WARM, "idle"), 1)
     yield Target("Its writes in a warm restart and idle", worst("manager", [WARM], "writes"), 0)
