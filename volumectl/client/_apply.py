@@ -29,9 +29,11 @@ async def apply_object(session: Session, target: Target, body: Body, force: bool
     return answer
 
 
-async def set_record(session: Session, target: Target, content: Body, record: list[Body]) -> bytes:
-    """Change who owns which fields of that version of an object."""
-    steps = guarded([step("add", ("metadata", "managedFields"), record)], unchanged_since(content))
+async def set_record(
+    session: Session, target: Target, content: Body, record: list[Body], *also: Body
+) -> bytes:
+    """Change who owns which fields of that version of an object. `also` are more steps of the JSON Patch."""
+    steps = guarded([step("add", ("metadata", "managedFields"), record), *also], unchanged_since(content))
     return (await session.send(requests.patch(target, steps))).body
 
 

@@ -20,7 +20,7 @@ from volumectl.api import Key, NotOwned
 from volumectl.api.internal import codec, dotted, resource_of
 from volumectl.client import _requests as requests
 from volumectl.client._apply import apply_object, set_record
-from volumectl.client._bodies import Body, key_in, unchanged_since
+from volumectl.client._bodies import Body, key_in, step, unchanged_since
 from volumectl.client._drift import Comparison, Difference, additions
 from volumectl.client._errors import Conflict, NotFound
 from volumectl.client._exchanges import decode, read_again
@@ -123,10 +123,14 @@ class Child:
         writer, was_created = self.session.writer, self._was_created(content)
         ours = owned(content, is_by(writer, "Update" if was_created else "Apply"))
         comparison = Comparison(self.target.resource.built_in, needs_ownership=not was_created)
-        return [*comparison.of(self._body_for(content), content, ours), *self._additions(content, ours)]
+        return [*comparison.of(self._body_for(content), content, ours), *self._additions(content)]
 
-    def _additions(self, content: Body, ours: Tree) -> list[Difference]:
-        return list(additions(union(map(_edits, entries_of(content))), ours)) if self.undoes_edits else []
+    def _additions(self, content: Body) -> list[Difference]:
+        if not self.undoes_edits:
+            return []
+        is_ours = is_by(self.session.writer, "Update" if self._was_created(content) else "Apply")
+        theirs = union(_edits(each) for each in entries_of(content) if not is_ours(each))
+        return list(additions(theirs, self.body))
 
     def _was_created(self, content: Body) -> bool:
         """Whether this writer made it otherwise than by an apply."""
@@ -140,7 +144,7 @@ class Child:
         """Make ours whatever the apply should be able to remove."""
         writer, was_created = self.session.writer, self._was_created(content)
         is_update = is_by(writer, "Update")
-        undoes = bool(self._additions(content, owned(content, is_by(writer, "Apply"))))
+        undoes = bool(self._additions(content))
         if not (was_created or undoes):
             return content
 
@@ -150,7 +154,9 @@ class Child:
         # A cache keeps only a part of the record.
         live = await read_again(self.session, self.target, content["metadata"]["uid"])
         record = taking_over(live, writer, "", part_of)
-        return self._sighting(await set_record(self.session, self.target, content, record)).content
+        # Until the apply lands, an edit that is now ours must not pass for the server's doing.
+        forget = [step("add", ("metadata", "annotations", DIGEST), "-")] if _digest_on(content) else []
+        return self._sighting(await set_record(self.session, self.target, content, record, *forget)).content
 
     def _was_sent(self, content: Body) -> bool:
         metadata = content["metadata"]

@@ -135,12 +135,22 @@ class _Places:
         return self._by_names[names].get(_values(key, names))
 
 
-def additions(theirs: Tree, ours: Tree, path: Path = ()) -> Iterator[Difference]:
-    """The fields that other writers have, and we do not."""
+def additions(theirs: Tree, wanted: Any, path: Path = ()) -> Iterator[Difference]:
+    """The fields that other writers have, and that are not wanted."""
     for name, below in theirs.items():
         # A list item's key is a value, and may be a secret.
         step = (*path, name[2:]) if name.startswith("f:") else path
-        if name in ours:
-            yield from additions(below, ours[name], step)
-        elif name != ".":
+        if (part := _part(wanted, name)) is None:
             yield Difference(step, False)
+        else:
+            yield from additions(below, part, step)
+
+
+def _part(value: Any, name: str) -> Any:
+    """What that node of the record stands for, or None."""
+    if name == ".":
+        return value
+    if name.startswith("f:"):
+        return value.get(name[2:]) if isinstance(value, dict) else None
+    key, items = codec.decode(name[2:]), value if isinstance(value, list) else ()
+    return next((each for each in items if (has_key(each, key) if name[0] == "k" else each == key)), None)

@@ -55,6 +55,13 @@ class Children:
             if children.setdefault((str(child.target.resource), child.target.key), child) is not child:
                 raise ValueError(f"the {child.target} is wanted twice")
         is_collected = bool(metadata.deletion_timestamp and _COLLECTOR_FINALIZERS & {*metadata.finalizers})
+        # Before any wait: a child that turns up later is one that the caller could not have wanted.
+        others = [
+            (owned, other)
+            for owned in self._owned
+            for key in owned.of_owner(metadata.uid)
+            if (str(owned.resource), key) not in children and (other := self._if_deletable(owned, key))
+        ]
         live: list[T] = []
         failures = _Failures()
         for child in children.values():
@@ -62,12 +69,6 @@ class Children:
                 self._require_watched(child)
                 if data := await (_as_it_is(child) if is_collected else child.apply()):
                     live.append(decode(child.kind, data, child.target.key))
-        others = [
-            (owned, other)
-            for owned in self._owned
-            for key in owned.of_owner(metadata.uid)
-            if (str(owned.resource), key) not in children and (other := self._if_deletable(owned, key))
-        ]
         if others and not is_collected:
             with failures.of(Target.of(owner)):
                 if not _is_current(metadata, await self._read_owner(Key.of(owner))):
@@ -116,6 +117,8 @@ class Children:
             mark = mark_of(self._kind, metadata)
             body = annotated(object_body(wanted, None, applies=True), OWNER, mark)
             is_owners = partial(_is_marked, mark)
+        if resource.built_in:
+            body = _without_nulls(body)
         session = self._client.internal
         return Child(session, type(wanted), body, owner, is_owners, syncs=True, undoes_edits=undo_edits)
 
@@ -191,6 +194,13 @@ async def _as_it_is(child: Child) -> bytes | None:
     except LookupError:
         found = await child.read()
     return found.data if found and child.is_owners(found.content) else None
+
+
+def _without_nulls(value: Any) -> Any:
+    """An apply would own a null, and so contest whatever admission puts in its place."""
+    if isinstance(value, dict):
+        return {name: _without_nulls(each) for name, each in value.items() if each is not None}
+    return [_without_nulls(each) for each in value] if isinstance(value, list) else value
 
 
 def _is_current(seen: ObjectMeta, live: ObjectMeta) -> bool:
