@@ -4,7 +4,7 @@ import pytest
 
 from tests.controllers.meta_manager.world import World
 from volumectl import Key
-from volumectl.controllers.meta_manager._pacing import Pauses, in_slices
+from volumectl.controllers.meta_manager._caches import in_slices
 from volumectl.controllers.meta_manager._plan import Plan
 from volumectl.controllers.meta_manager._source import Answers, SourceFailed
 from volumectl.controllers.meta_manager._status import Tally, wanted_status
@@ -57,16 +57,6 @@ async def test_a_long_job_gives_other_tasks_turns(monkeypatch):
             done.append(item)
     assert done == list(range(100))
     assert done_at_turn[0] < 10
-
-
-@pytest.mark.looptime
-async def test_a_pause_ends_by_itself():
-    pauses = Pauses()
-    pauses.start(KEY, 5)
-    await asyncio.sleep(2)
-    assert pauses.rest_of(KEY).requeue_after == pytest.approx(3)
-    await asyncio.sleep(4)
-    assert pauses.rest_of(KEY) is None
 
 
 def test_only_the_backfill_of_a_generation_and_failures_make_a_policy_unready():

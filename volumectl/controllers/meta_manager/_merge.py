@@ -88,6 +88,23 @@ def entries_of(record: Record) -> dict[Slot, Entry]:
     return {Slot(each, key): entry for each in SECTIONS for key, entry in getattr(record, each).items()}
 
 
+def owned_values(metadata: ObjectMeta) -> dict[Slot, str | None]:
+    entries = entries_of(record) if (record := read_record(metadata)) else {}
+    return {slot: value for slot, entry in entries.items() if entry.owns(value := value_in(metadata, slot))}
+
+
+def record_as_stored(stored: ObjectMeta, meant: Mapping[Slot, str | None]) -> str | None:
+    """The record under which values that admission rewrote stay ours. None if there are no such values."""
+    if (record := read_record(stored)) is None:
+        return None
+    rewritten = False
+    for slot, entry in entries_of(record).items():
+        if entry.owns(meant.get(slot)) and (value := value_in(stored, slot)) not in (None, meant[slot]):
+            getattr(record, slot.section)[slot.key] = replace(entry, digest=digest_of(value or ""))
+            rewritten = True
+    return record.text() if rewritten else None
+
+
 def values_in(metadata: ObjectMeta, section: Section) -> dict[str, str]:
     return metadata.labels if section == "labels" else metadata.annotations
 

@@ -21,7 +21,7 @@ from volumectl.controllers.meta_manager._merge import (
     values_in,
 )
 from volumectl.controllers.meta_manager._policies import SECTIONS, Policy, PolicySet, seniority
-from volumectl.controllers.meta_manager._record import SOURCE, Entry, own_labels, read_record
+from volumectl.controllers.meta_manager._record import RECORD, SOURCE, Entry, own_labels, read_record
 from volumectl.controllers.meta_manager._sync import Change
 
 _POD_NAME, _CLAIM_NAMESPACE = Slot("annotations", POD_NAME), Slot("labels", CLAIM_NAMESPACE)
@@ -127,6 +127,13 @@ def plan_claim(
 def plan_volume(volume: PersistentVolume) -> list[Change]:
     """A volume that was bound anew loses its former claim's values, even if no policy or claim is left."""
     return _changes(volume, _without_former_claim(volume))
+
+
+def unstamped(pod: Pod) -> Pod:
+    """The pod as it would be without us, so that our own writes are no news to the label source."""
+    annotations = {key: value for key, value in pod.metadata.annotations.items() if key != RECORD}
+    metadata = replace(pod.metadata, labels=own_labels(pod.metadata), annotations=annotations)
+    return replace(pod, metadata=metadata)
 
 
 def _stamped(

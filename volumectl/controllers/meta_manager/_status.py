@@ -23,13 +23,15 @@ class _Share:
     has_conflict: bool = False
     pending: bool = False
     write_failed: bool = False
+    altered: bool = False
     source_failed: bool = False
 
     def counts(self, kind: Kind) -> dict[str, int]:
         return {
             kind: 1,
             "volumes": self.has_volume,
-            "conflicts": self.has_conflict,
+            "conflicts": self.has_conflict or self.altered,
+            "altered": self.altered,
             "pending": self.pending,
             "failures": self.write_failed or self.source_failed,
         }
@@ -61,13 +63,14 @@ class Tally:
             has_conflict=bool(plan.problems),
             pending=bool(plan.changes),
             write_failed=old.write_failed and bool(plan.changes),
+            altered=old.altered and bool(plan.changes),
             source_failed=old.source_failed,
         )
         self._put(kind, key, new)
 
-    def note_write(self, kind: Kind, key: Key, *, failed: bool) -> None:
+    def note_write(self, kind: Kind, key: Key, *, failed: bool, altered: bool = False) -> None:
         old = self._shares[kind].get(key, _NOTHING)
-        self._put(kind, key, replace(old, pending=failed, write_failed=failed))
+        self._put(kind, key, replace(old, pending=failed, write_failed=failed, altered=altered))
 
     def note_source(self, key: Key, *, failed: bool) -> None:
         self._put("pods", key, replace(self._shares["pods"].get(key, _NOTHING), source_failed=failed))
@@ -103,6 +106,8 @@ def wanted_status(policy: StoredPolicy, counts: Mapping[str, int], problem: str 
         reason, message = "Invalid", f"{problem}. Until that is mended, it sets and removes nothing."
     elif counts["failures"]:
         reason, message = "SyncFailed", "Some pods or claims are being retried. Each has a Warning."
+    elif counts["altered"]:
+        reason, message = "ValueAltered", "Admission removes or rewrites some values. Warnings name the keys."
     elif counts["pending"] and not was_ready:
         reason, message = "Syncing", "Existing pods, claims and volumes are being labelled."
     else:
