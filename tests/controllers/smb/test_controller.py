@@ -10,7 +10,7 @@ from tests.support.objects import claim, config_map, create, events_of
 from tests.support.objects import pod as pod_fields
 from volumectl import Key, Manager, is_controlled_by
 from volumectl.api.views import Namespace, PersistentVolumeClaim
-from volumectl.controllers.smb import _controller, setup
+from volumectl.controllers.smb import _reconcile, setup
 from volumectl.testing import eventually
 
 SPOT = {"key": "spot", "operator": "Exists"}
@@ -37,7 +37,7 @@ EVERYTHING = {
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(_controller, "_LOOK_AGAIN", 0.2)
+    monkeypatch.setattr(_reconcile, "_LOOK_AGAIN", 0.2)
 
 
 async def label_namespace(cluster, labels):
@@ -93,7 +93,7 @@ async def test_a_restart_with_nothing_to_do_sends_no_write(cluster, running):
 
 
 async def test_edits_are_applied_and_logged_but_an_equal_spec_restarts_nothing(cluster, running, caplog):
-    caplog.set_level(logging.INFO, "volumectl.smb")
+    caplog.set_level(logging.INFO, "volumectl")
     await cluster.claims("data")
     shares = [share("a", "data", users=["x", "y"]), share("b", "data")]
     smb = await cluster.smb(shares=shares, resources={"limits": {"memory": "1Gi"}})
@@ -161,6 +161,14 @@ async def test_a_manual_restart_and_a_balancers_settings_are_kept(cluster, runni
         assert (await cluster.reports("Serving")).shares[0].address == "//smb.test/data"
         assert (await cluster.find(Service))["spec"] == service["spec"]
 
+        # The lowest node ports are handed out last, so this one is free.
+        moved = {"op": "add", "path": "/spec/ports/0/nodePort", "value": 30001}
+        dual = {"op": "add", "path": "/spec/ipFamilyPolicy", "value": "PreferDualStack"}
+        stray = {"op": "add", "path": "/spec/externalIPs", "value": ["192.0.2.1"]}
+        await cluster.client.patch(service, [moved, dual, stray])
+        mended = (await cluster.child(Service, lambda it: "externalIPs" not in it["spec"]))["spec"]
+        assert (mended["ports"][0]["nodePort"], mended["ipFamilyPolicy"]) == (30001, "PreferDualStack")
+
         restart = {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "noon"}}}
         restarted = await cluster.edit(await cluster.find(Deployment), template=restart)
         await cluster.reports("Starting")
@@ -175,7 +183,7 @@ async def test_a_foreign_object_is_reported_and_left_until_it_goes(cluster, runn
     foreign = await cluster.client.create(config_map(cluster.namespace, "files", theirs="yes"))
     smb = await cluster.smb()
     async with running():
-        await cluster.reports("NotOwned", "ConfigMap files")
+        await cluster.reports("NotOwned", f"ConfigMap {cluster.namespace}/files")
         await eventually(lambda: events_of(cluster.client, smb, "NotOwned"))
         assert await cluster.find(ConfigMap) == foreign
         assert await cluster.find(Deployment) is None

@@ -11,6 +11,6 @@ __all__ = ["setup"]
 def setup(manager: "Manager", *, image: str | None = None) -> None:
     """Add the SMB controller to `manager`. `image` is the server image wherever no SMBClass gives one."""
     # Imported late, as every server's pod loads this package and needs none of the library.
-    from volumectl.controllers.smb._controller import SMBController
+    from volumectl.controllers.smb import _setup
 
-    SMBController(manager, image)
+    _setup.setup(manager, image)

@@ -1,29 +1,17 @@
 """An SMB's status, from its problems and its server."""
 
-import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from volumectl import find_condition, with_condition
 from volumectl.controllers.smb import _contract
 from volumectl.controllers.smb._plan import Problem
-from volumectl.controllers.smb._views import ConfigMap, ContainerStatus, Deployment, Pod, Service
+from volumectl.controllers.smb._views import ContainerStatus, Deployment, Server
 from volumectl.controllers.smb.types import SMB, ShareStatus, SMBStatus
 
 READY = "Ready"
 # Reasons that pass by themselves, and so deserve no Event.
 STARTING, AWAITING_ADDRESS = "Starting", "AddressPending"
 _ON_ITS_WAY = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
-
-
-@dataclass(frozen=True, slots=True)
-class Server:
-    """Those of an SMB's children and pods that exist."""
-
-    config: ConfigMap | None
-    service: Service | None
-    deployment: Deployment | None
-    pods: Sequence[Pod]
 
 
 def wanted_status(smb: SMB, problems: Sequence[Problem], server: Server) -> SMBStatus:
@@ -108,10 +96,7 @@ def _host(server: Server) -> str | None:
     return server.service.spec.get("clusterIP")
 
 
-def _served(server: Server) -> set[str]:
+def _served(server: Server) -> list[object]:
     if server.config is None or server.deployment is None or not server.deployment.spec.get("replicas"):
-        return set()
-    try:
-        return {each["name"] for each in json.loads(server.config.data[_contract.CONFIG_FILE])["shares"]}
-    except (LookupError, RecursionError, TypeError, ValueError):
-        return set()  # Edited by hand, while a missing class keeps us from mending it.
+        return []
+    return [each.get("name") for each in server.config.shares()]

@@ -1,20 +1,38 @@
 """Views of the built-in kinds that a server is made of."""
 
-from typing import Any
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any, Self
 
 from msgspec import field
 
 from volumectl import Condition, Model, Object
 from volumectl.api import views
+from volumectl.controllers.smb._contract import CONFIG_FILE
 
 Json = dict[str, Any]
 
 
-# The children's specs stay whole, as a field that somebody added is a difference too.
 class ConfigMap(Object, api_version="v1"):
     data: dict[str, str] = {}
-    binary_data: dict[str, str] = {}
     immutable: bool = False
+
+    def shares(self) -> list[Json]:
+        try:
+            return [{**each} for each in json.loads(self.data[CONFIG_FILE])["shares"]]
+        except (LookupError, RecursionError, TypeError, ValueError):
+            return []  # Edited by hand.
+
+    def changes_since(self, old: "ConfigMap") -> list[str]:
+        pairs = enumerate(zip_longest(old.shares(), self.shares(), fillvalue=Json()))
+        return [
+            f"shares[{number}].{name}"
+            for number, (was, now) in pairs
+            for name in now or ["name"]
+            if was.get(name) != now.get(name)
+        ]
 
 
 class Ingress(Model):
@@ -80,4 +98,16 @@ class Pod(views.Pod):
     status: PodStatus = field(default_factory=PodStatus)
 
 
-Child = ConfigMap | Service | Deployment
+@dataclass(frozen=True, slots=True)
+class Server:
+    """Those of an SMB's children and pods that exist."""
+
+    config: ConfigMap | None
+    service: Service | None
+    deployment: Deployment | None
+    pods: Sequence[Pod]
+
+    @classmethod
+    def of(cls, children: Iterable[Object], pods: Sequence[Pod]) -> Self:
+        by_type: dict[type, Any] = {type(each): each for each in children}
+        return cls(by_type.get(ConfigMap), by_type.get(Service), by_type.get(Deployment), pods)

@@ -1,6 +1,7 @@
 """The ConfigMap, Service and Deployment of a plan.
 
-Each spec is written as the API server returns it, defaults included, so that any other field is a hand edit.
+Each spec is written as the API server returns it, defaults included, and as earlier releases wrote it:
+any difference would restart every server at an upgrade.
 """
 
 from typing import Any
@@ -10,16 +11,21 @@ import msgspec
 from volumectl import Model, ObjectMeta
 from volumectl.controllers.smb import _contract
 from volumectl.controllers.smb._plan import NAME_LABEL, UID_LABEL, Plan
-from volumectl.controllers.smb._views import ConfigMap, Deployment, Json, Service
+from volumectl.controllers.smb._views import ConfigMap, Deployment, Json, Server, Service
 from volumectl.controllers.smb.types import SMB
 
 # smbd listens on 445, and becomes the owner of each share. Without more, modes bind it like any user.
 CAPABILITIES = ("NET_BIND_SERVICE", "SETGID", "SETUID")
 # Every node that can run the server has one value of this label, so as a topology it spans the cluster.
 _OS_LABEL = "kubernetes.io/os"
+# Edits by hand that stay. To undo `kubectl rollout restart` would restart the server a second time.
+_RESTARTED = "kubectl.kubernetes.io/restartedAt"
+_DUAL_STACK = ("clusterIPs", "ipFamilies", "ipFamilyPolicy")
+# The class cannot change once it is set, and to drop the others would open or move the share.
+_BALANCER_SETTINGS = ("loadBalancerClass", "loadBalancerIP", "loadBalancerSourceRanges")
 
 
-def children(plan: Plan) -> tuple[ConfigMap, Service, Deployment]:
+def children(plan: Plan, server: Server) -> tuple[ConfigMap, Service, Deployment]:
     config = _contract.encode(
         _contract.Export(
             share.name, str(number), share.read_only, sorted(set(share.users)) if share.users else None
@@ -30,8 +36,8 @@ def children(plan: Plan) -> tuple[ConfigMap, Service, Deployment]:
     metadata = ObjectMeta(namespace=namespace, name=name, labels=_labels(plan.smb))
     return (
         ConfigMap(metadata=metadata, data={_contract.CONFIG_FILE: config}),
-        Service(metadata=metadata, spec=_service(plan)),
-        Deployment(metadata=metadata, spec=_deployment(plan, config)),
+        Service(metadata=metadata, spec=_service(plan, server.service.spec if server.service else {})),
+        Deployment(metadata=metadata, spec=_deployment(plan, config, server.deployment)),
     )
 
 
@@ -43,11 +49,19 @@ def _labels(smb: SMB) -> dict[str, str]:
     return {**_selector(smb), "app.kubernetes.io/managed-by": "volumectl"}
 
 
-def _service(plan: Plan) -> Json:
+def _service(plan: Plan, live: Json) -> Json:
+    kept = [*_BALANCER_SETTINGS] if plan.service_type == "LoadBalancer" else []
+    kept += _DUAL_STACK if live.get("ipFamilyPolicy") != "SingleStack" else ()
+    port = {"name": "smb", "protocol": "TCP", "port": _contract.PORT, "targetPort": _contract.PORT}
+    if plan.service_type != "ClusterIP":
+        port["nodePort"] = next(
+            (p.get("nodePort") for p in live.get("ports", ()) if p.get("name") == "smb"), None
+        )
     return {
+        **{name: live[name] for name in kept if name in live},
         "type": plan.service_type,
         "selector": _selector(plan.smb),
-        "ports": [{"name": "smb", "protocol": "TCP", "port": _contract.PORT, "targetPort": _contract.PORT}],
+        "ports": [port],
         "sessionAffinity": "None",
         "internalTrafficPolicy": "Cluster",
         **({"externalTrafficPolicy": "Cluster"} if plan.service_type != "ClusterIP" else {}),
@@ -55,7 +69,9 @@ def _service(plan: Plan) -> Json:
     }
 
 
-def _deployment(plan: Plan, config: str) -> Json:
+def _deployment(plan: Plan, config: str, live: Deployment | None) -> Json:
+    notes = live.spec["template"]["metadata"].get("annotations", {}) if live else {}
+    restart = {_RESTARTED: notes[_RESTARTED]} if _RESTARTED in notes else {}
     claims = sorted({share.claim_name for share in plan.shares})
     labels = _labels(plan.smb) | {_claim_label(claim): "true" for claim in claims}
     terms = plan.smb_class
@@ -64,7 +80,7 @@ def _deployment(plan: Plan, config: str) -> Json:
         "volumes": [*_own_volumes(plan.smb), *(_claim_volume(plan, claim) for claim in claims)],
         "nodeSelector": {**terms.node_selector, _OS_LABEL: "linux"},
         "affinity": _affinity(plan, claims),
-        "tolerations": [_json(each) for each in terms.tolerations],
+        "tolerations": _json(terms.tolerations) or None,
         "hostNetwork": terms.host_network or None,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
@@ -80,7 +96,7 @@ def _deployment(plan: Plan, config: str) -> Json:
         "strategy": {"type": "Recreate"},
         "selector": {"matchLabels": _selector(plan.smb)},
         "template": {
-            "metadata": {"labels": labels, "annotations": dict(plan.annotations) or None},
+            "metadata": {"labels": labels, "annotations": {**restart, **plan.annotations} or None},
             "spec": pod,
         },
         "revisionHistoryLimit": 2,
@@ -93,7 +109,7 @@ def _affinity(plan: Plan, claims: list[str]) -> Json | None:
 
     That holds for a pod that is ending, and while no manager runs.
     """
-    affinity = _json(plan.smb_class.affinity)
+    affinity = _json(plan.smb_class.affinity) or {}
     for claim in claims:
         repelled = affinity.setdefault("podAntiAffinity", {})
         repelled.setdefault("requiredDuringSchedulingIgnoredDuringExecution", []).append(
@@ -127,7 +143,7 @@ def _container(plan: Plan, config: str) -> Json:
         "imagePullPolicy": _default_pull_policy(plan.image),
         "env": [{"name": name, "value": value} for name, value in environment.items() if value],
         "ports": [port | {"hostPort": _contract.PORT} if terms.host_network else port],
-        "resources": _json(terms.resources if resources is None else resources),
+        "resources": _json(terms.resources if resources is None else resources) or {},
         "volumeMounts": mounts,
         "startupProbe": _probe(period=1, failures=600),
         "readinessProbe": _probe(period=10, failures=3),
@@ -184,17 +200,13 @@ def _default_pull_policy(image: str) -> str:
     return "Always" if tag == "latest" or not (tag or digest) else "IfNotPresent"
 
 
-def _json(model: Model | None) -> Json:
-    """The fields that differ from their defaults, as the server leaves the others out of a pod."""
-    found = {}
-    for field in msgspec.structs.fields(model) if model else ():
-        default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-        if (value := getattr(model, field.name)) != default:
-            found[field.encode_name] = _plain(value)
-    return found
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_plain(each) for each in value]
-    return _json(value) if isinstance(value, Model) else value
+def _json(value: Any) -> Any:
+    """Unlike `to_json`, it leaves out a default that was written, as the server does in a pod."""
+    if not isinstance(value, Model):
+        return [_json(each) for each in value] if isinstance(value, list) else value
+    return {
+        field.encode_name: _json(getattr(value, field.name))
+        for field in msgspec.structs.fields(value)
+        if getattr(value, field.name)
+        != (field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory())
+    }

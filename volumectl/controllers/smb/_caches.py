@@ -1,0 +1,75 @@
+"""What the SMB controller reads."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from volumectl import Index, Informer, Key, is_controlled_by
+from volumectl.api.views import Namespace, PersistentVolumeClaim
+from volumectl.controllers.smb._plan import NAME_LABEL, ClaimUse, Observed, claim_names, is_pod_of
+from volumectl.controllers.smb._views import ConfigMap, Deployment, Pod, Server, Service
+from volumectl.controllers.smb.types import SMB, SMBClass, SMBClassSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Caches:
+    smbs: Informer[SMB]
+    classes: Informer[SMBClass]
+    namespaces: Informer[Namespace]
+    claims: Informer[PersistentVolumeClaim]
+    configs: Informer[ConfigMap]
+    services: Informer[Service]
+    deployments: Informer[Deployment]
+    smbs_by_claim: Index[SMB, Key]
+    deployments_by_claim: Index[Deployment, Key]
+    pods_by_claim: Index[Pod, Key]
+    pods_by_smb: Index[Pod, Key]
+
+    def observe(self, smb: SMB, namespace: Namespace, default_image: str | None) -> Observed:
+        terms: SMBClassSpec | None = SMBClassSpec()
+        if smb.spec.class_name:
+            found = self.classes.lister.get(Key("", smb.spec.class_name))
+            terms = found.spec if found else None
+        claims = {key.name: self.use_of(key) for key in claims_of_smb(smb)}
+        return Observed(smb, default_image, terms, namespace.metadata.labels, claims)
+
+    def use_of(self, claim: Key) -> ClaimUse:
+        return ClaimUse(
+            self.claims.lister.get(claim),
+            self.smbs_by_claim.get(claim),
+            self.deployments_by_claim.get(claim),
+            self.pods_by_claim.get(claim),
+        )
+
+    def server_of(self, smb: SMB) -> Server:
+        named = [each.lister.get(smb.key) for each in (self.configs, self.services, self.deployments)]
+        pods = [pod for pod in self.pods_by_smb.get(smb.key) if is_pod_of(smb, pod)]
+        return Server.of([each for each in named if each and is_controlled_by(each, smb)], pods)
+
+    def wanting(self, claims: Iterable[Key]) -> list[Key]:
+        return [key for claim in claims for key in self.smbs_by_claim.keys(claim)]
+
+    def rivals_of(self, smb: SMB) -> list[Key]:
+        claims = claims_of_smb(smb)
+        # A server that was left running can have a claim that its SMB no longer names.
+        return [
+            *self.wanting(claims),
+            *(key for each in claims for key in self.deployments_by_claim.keys(each)),
+        ]
+
+
+def claims_of_smb(smb: SMB) -> list[Key]:
+    return [Key(smb.key.namespace, name) for name in claim_names(smb)]
+
+
+def claims_of_deployment(deployment: Deployment) -> list[Key]:
+    return [Key(deployment.key.namespace, name) for name in sorted(deployment.claim_names())]
+
+
+def claims_of_pod(pod: Pod) -> list[Key]:
+    """Only a server's: other pods may use a claim while it is shared."""
+    return pod.claim_keys() if NAME_LABEL in pod.metadata.labels else []
+
+
+def smb_of(pod: Pod) -> list[Key]:
+    name = pod.metadata.labels.get(NAME_LABEL)
+    return [Key(pod.key.namespace, name)] if name else []
