@@ -60,6 +60,8 @@ async def test_a_tasks_guard_holds_back_what_changes_something_on_any_client(met
         (504, "Timeout", False),
     ],
 )
-def test_a_refusal_is_told_by_status_and_reason_alone(code, reason, is_refusal):
+def test_a_refusal_is_told_by_status_and_reason_unless_a_webhook_chose_them(code, reason, is_refusal):
     status = json.dumps({"message": "a webhook", "reason": reason}).encode()
     assert error_from(status, code).is_refusal is is_refusal
+    denial = json.dumps({"message": 'admission webhook "a.b.c" denied the request: no'}).encode()
+    assert error_from(denial, code).is_refusal

@@ -9,6 +9,7 @@ from volumectl.api.internal import codec
 T = TypeVar("T")
 
 _MAX_BODY_IN_MESSAGE = 300
+_DENIAL = re.compile(r'^admission webhook "[^"]*" denied the request')
 _QUOTED_VALUE = re.compile(r'Invalid value: "(?:[^"\\]++|\\.)*+"')
 
 
@@ -53,6 +54,9 @@ class ApiError(Error):
 
     @property
     def is_refusal(self) -> bool:
+        # A webhook chooses its own code.
+        if _DENIAL.search(self.message):
+            return True
         if self.code >= 500:
             return self.reason == "InternalError"
         return self.code >= 400 and self.code not in (401, 404, 408, 409, 410, 429)

@@ -2,3 +2,5 @@
 
 Authors reach these through `Manager.sync_children` and the decorators of `Controller`.
 """
+
+__all__: list[str] = []
