@@ -2,7 +2,7 @@
 
 from volumectl.api._codec import from_json
 from volumectl.api._conditions import Condition, find_condition, with_condition, without_condition
-from volumectl.api._crd import Column, CustomResource
+from volumectl.api._crd import Column, CustomResource, Scale
 from volumectl.api._errors import DecodeError, Error, NotOwned
 from volumectl.api._model import Model
 from volumectl.api._object import Key, Object, ObjectMeta, OwnerReference, Unstructured
@@ -35,6 +35,7 @@ __all__ = [
     "OwnerReference",
     "Quantity",
     "Rule",
+    "Scale",
     "Selector",
     "Unstructured",
     "controller_of",

@@ -15,6 +15,8 @@ Origin = Any
 
 ORIGIN = "_origin"
 UNDECLARED = "_undeclared"
+# The quantities of an official model that were read as numbers, by their path within it.
+NUMBERS = "_numbers"
 _PRIVATE = "__pydantic_private__"
 
 

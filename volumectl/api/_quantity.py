@@ -14,7 +14,8 @@ _MAX_LENGTH = 64
 _EXACT = Context(prec=256)
 _NANO = Decimal("1e-9")
 
-Quantity = Annotated[str | int, msgspec.Meta(extra_json_schema={"pattern": _PATTERN, "maxLength": 64})]
+QUANTITY_LIMITS = {"pattern": _PATTERN, "maxLength": _MAX_LENGTH}
+Quantity = Annotated[str | int, msgspec.Meta(extra_json_schema=QUANTITY_LIMITS)]
 """A field that holds a quantity. Compare its values through `parse_quantity`."""
 
 

@@ -1,5 +1,6 @@
 """From plain values to the type that a reader chose."""
 
+import copy
 import functools
 import typing
 from typing import Any, TypeVar, cast
@@ -9,8 +10,19 @@ from msgspec import inspect
 
 from volumectl.api._errors import DecodeError
 from volumectl.api._layout import RECORDS, choices_of, is_model, is_official, shape_of, within
+from volumectl.api._marks import marks_of
 from volumectl.api._model import Model
-from volumectl.api._origin import ORIGIN, UNDECLARED, Document, Origin, note_on_official, notes_of
+from volumectl.api._origin import (
+    NUMBERS,
+    ORIGIN,
+    UNDECLARED,
+    Document,
+    Origin,
+    Path,
+    note_on_official,
+    notes_of,
+    value_at,
+)
 from volumectl.api._scalars import note_raw, parse_duration
 
 T = TypeVar("T")
@@ -112,6 +124,8 @@ def read_official(model: Any, content: Any) -> Any:
         return model.model_validate(content)
     except ValueError as error:
         problems = cast("Any", error).errors()
+    if numbers := {each["loc"]: each["input"] for each in problems if _is_number_for_text(each, content)}:
+        return _with_quantities(model, content, numbers)
     try:
         if all(problem["type"] == "extra_forbidden" for problem in problems):
             built = model.model_validate(content, extra="ignore")
@@ -119,23 +133,55 @@ def read_official(model: Any, content: Any) -> Any:
             built = _tolerant(model, content)
     except ValueError as error:
         # Pydantic's own message quotes the input, which may be a Secret's.
-        first = error.errors()[0] if hasattr(error, "errors") else {"loc": (), "msg": "wrong shape"}
-        place = ".".join(map(str, first["loc"]))
-        raise DecodeError(f"does not fit {model.__name__}: {first['msg']} at `{place}`") from None
+        first: Any = error.errors()[0] if hasattr(error, "errors") else {"loc": (), "msg": "wrong shape"}
+        raise _misfit(model, first["msg"], first["loc"]) from None
     for problem in problems:
         if problem["type"] == "extra_forbidden":
-            _keep_undeclared(built, problem["loc"], problem["input"])
+            # A newer server has fields that the official models lack, and a write must not lose them.
+            part, (name,) = _holder(built, problem["loc"])
+            _add_note(part, UNDECLARED, name, problem["input"])
     return built
 
 
-def _keep_undeclared(part: Any, place: tuple[Any, ...], value: Any) -> None:
-    """A newer server has fields that the official models lack, and a write must not lose them."""
-    for step in place[:-1]:
+def _misfit(model: type, why: str, place: Path) -> DecodeError:
+    return DecodeError(f"does not fit {model.__name__}: {why} at `{'.'.join(map(str, place))}`")
+
+
+def _is_number_for_text(problem: Any, content: Any) -> bool:
+    # The place of a union's problem ends in the name of a member, and so leads nowhere.
+    return problem["type"] == "string_type" and type(value_at(content, problem["loc"])) in (int, float)
+
+
+def _with_quantities(model: Any, content: Any, numbers: dict[Path, float]) -> Any:
+    """A custom resource keeps `cpu: 1` a number, where an official model holds only text."""
+    content = copy.deepcopy(content)
+    for place, number in numbers.items():
+        value_at(content, place[:-1])[place[-1]] = str(number)
+    built = read_official(model, content)
+    for place, number in numbers.items():
+        part, rest = _holder(built, place)
+        if not is_official(type(part)) or "quantity" not in marks_of(part.__class__).get(str(rest[0]), ()):
+            raise _misfit(model, "Input should be a valid string", place)
+        _add_note(part, NUMBERS, rest, number)
+    return built
+
+
+def _holder(built: Any, place: Path) -> tuple[Any, Path]:
+    """The innermost model on the way to a place, and the way on from there."""
+    part, found = built, (built, place)
+    for depth, step in enumerate(place[:-1], 1):
         if isinstance(part, list | dict):
-            part = part[step]
+            part = part[cast("Any", step)]
         else:
-            part = getattr(part, {wire: name for name, wire in part.attribute_map.items()}.get(step, step))
-    note_on_official(part, UNDECLARED, {**notes_of(part).get(UNDECLARED, {}), place[-1]: value})
+            names = {wire: name for name, wire in getattr(part, "attribute_map", {}).items()}
+            part = getattr(part, names.get(step, step))
+        if not isinstance(part, list | dict):
+            found = part, place[depth:]
+    return found
+
+
+def _add_note(part: Any, note: str, key: object, value: object) -> None:
+    note_on_official(part, note, {**notes_of(part).get(note, {}), key: value})
 
 
 def _tolerant(model: Any, content: Any) -> Any:

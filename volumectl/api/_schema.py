@@ -9,27 +9,18 @@ import textwrap
 import types
 import typing
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Annotated, Any, Literal
 
 import msgspec
 
 from volumectl.api._conditions import Condition
+from volumectl.api._layout import is_official
+from volumectl.api._official_schema import FREE_FORM, SCALARS, Schema, int_or_string, official_schema
 from volumectl.api._scalars import DURATION
 from volumectl.api._writing import to_json
 
-Schema = dict[str, Any]
-
-_SCALARS: dict[object, Schema] = {
-    str: {"type": "string"},
-    bool: {"type": "boolean"},
-    int: {"type": "integer", "format": "int64"},
-    float: {"type": "number"},
-    bytes: {"type": "string", "format": "byte"},
-    datetime: {"type": "string", "format": "date-time"},
-    timedelta: {"type": "string", "pattern": DURATION},
-    Any: {"x-kubernetes-preserve-unknown-fields": True},
-}
+_SCALARS = SCALARS | {timedelta: {"type": "string", "pattern": DURATION}, Any: FREE_FORM}
 _LENGTHS = {"string": "Length", "array": "Items", "object": "Properties"}
 
 
@@ -76,7 +67,7 @@ def schema_of(annotation: Any, within: tuple[type, ...] = ()) -> Schema:
             _annotate(schema, ListKeys("type"), {})
         return schema
     if origin is dict and arguments[1] is Any:
-        return {"type": "object", **_SCALARS[Any]}
+        return {"type": "object", **FREE_FORM}
     if origin is dict:
         return {"type": "object", "additionalProperties": _item_schema(arguments[1], within)}
     if annotation in _SCALARS:
@@ -85,6 +76,8 @@ def schema_of(annotation: Any, within: tuple[type, ...] = ()) -> Schema:
         return _enum([member.value for member in annotation])  # type: ignore[var-annotated]
     if isinstance(annotation, msgspec.StructMeta):
         return model_schema(annotation, within)
+    if is_official(annotation):
+        return official_schema(annotation)
     raise TypeError(f"a CRD schema cannot express {annotation!r}")
 
 
@@ -151,7 +144,7 @@ def _union(choices: list[Any], within: tuple[type, ...]) -> Schema:
     if len(choices) == 1:
         return schema_of(choices[0], within)
     if set(choices) == {int, str}:
-        return {"anyOf": [{"type": "integer"}, {"type": "string"}], "x-kubernetes-int-or-string": True}
+        return int_or_string()
     raise TypeError("a CRD schema allows no union but `int | str` and `X | None`")
 
 

@@ -18,7 +18,17 @@ import msgspec
 
 from volumectl.api._layout import Field, fields_of, is_official, part_at, reworded_fields
 from volumectl.api._model import GIVEN, Model
-from volumectl.api._origin import ABSENT, ORIGIN, UNDECLARED, Path, document_of, locate, notes_of, value_at
+from volumectl.api._origin import (
+    ABSENT,
+    NUMBERS,
+    ORIGIN,
+    UNDECLARED,
+    Path,
+    document_of,
+    locate,
+    notes_of,
+    value_at,
+)
 from volumectl.api._reading import convert, link
 from volumectl.api._scalars import format_bytes, format_duration, format_time, is_raw
 
@@ -112,7 +122,11 @@ class _Writer:
             for name, wire_name in model.attribute_map.items()
             if (item := fields.get(name)) is not None
         }
-        if undeclared := notes_of(model).get(UNDECLARED):
+        notes = notes_of(model)
+        for place, number in notes.get(NUMBERS, {}).items():
+            if value_at(sent, place) == str(number):
+                value_at(sent, place[:-1])[place[-1]] = number
+        if undeclared := notes.get(UNDECLARED):
             self._carry(sent, undeclared, path, in_place=self._is_written_back(model, path), same_kind=True)
         return sent
 

@@ -101,14 +101,15 @@ def _for_informers(informers: Iterable[Informer[Any]], *verbs: str) -> Iterator[
 
 
 def _bound_role(name: str, namespace: str, rights: list[Right], account: Key) -> list[Manifest]:
-    verbs: dict[tuple[str, str], set[str]] = defaultdict(set)
+    verbs: dict[tuple[str, str, tuple[str, ...]], set[str]] = defaultdict(set)
     for each in rights:
-        verbs[each.resource.group, f"{each.resource.plural}/{each.subresource}".rstrip("/")].update(
-            each.verbs
-        )
+        resource = f"{each.resource.plural}/{each.subresource}".rstrip("/")
+        verbs[each.resource.group, resource, each.names].update(each.verbs)
     rules = [
-        {"apiGroups": [group], "resources": [resource], "verbs": _in_order(verbs[group, resource])}
-        for group, resource in sorted(verbs)
+        {"apiGroups": [group], "resources": [resource]}
+        | ({"resourceNames": list(names)} if names else {})
+        | {"verbs": _in_order(verbs[group, resource, names])}
+        for group, resource, names in sorted(verbs)
     ]
     kind = "Role" if namespace else "ClusterRole"
     metadata = {"name": name} | ({"namespace": namespace} if namespace else {})

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -15,9 +16,13 @@ from volumectl.testing._control_plane import ControlPlane
 from volumectl.testing._discovery import AGGREGATED, has_caught_up
 from volumectl.testing._eventually import eventually
 
+logger = logging.getLogger("volumectl.testing")
+
 _Review = Unstructured.of("authorization.k8s.io/v1", "SubjectAccessReview")
 _Crd = Unstructured.of("apiextensions.k8s.io/v1", "CustomResourceDefinition", namespaced=False)
+_Namespace = Unstructured.of("v1", "Namespace")
 _TOKEN_SECONDS = 30 * 24 * 3600
+_SELECTABLE_SINCE = 31
 
 
 async def install_operator(plane: ControlPlane, manager: Manager, *, server: str | None = None) -> Path:
@@ -37,7 +42,11 @@ async def install_operator(plane: ControlPlane, manager: Manager, *, server: str
         crds = manager.crds()
         # The server takes long over a CRD even if nothing changes, and most tests bring the same ones.
         changed = [crd for crd in crds if not await _is_installed(client, crd)]
-        for manifest in [*changed, *rbac]:
+        for crd in changed:
+            await _install(client, crd)
+        for namespace in sorted({manifest["metadata"].get("namespace", "default") for manifest in rbac}):
+            await _ensure_namespace(client, namespace)
+        for manifest in rbac:
             await client.apply(Unstructured.of(manifest["apiVersion"], manifest["kind"])(manifest))
         for spec in (crd["spec"] for crd in crds):
             api_version = f"{spec['group']}/{spec['versions'][0]['name']}"
@@ -89,6 +98,28 @@ def _missing_rights(manager: Manager) -> str:
     )
 
 
+async def _install(client: Client, crd: dict[str, Any]) -> None:
+    if any("selectableFields" in version for version in crd["spec"]["versions"]):
+        answer = await client.internal.send(Request(method="GET", path="/version"))
+        if int(json.loads(answer.body)["minor"].rstrip("+")) < _SELECTABLE_SINCE:
+            logger.warning(
+                "%s gets no selectable fields, which need Kubernetes 1.%d: fields= on them will be refused",
+                crd["metadata"]["name"],
+                _SELECTABLE_SINCE,
+            )
+            for version in crd["spec"]["versions"]:
+                version.pop("selectableFields", None)
+    await client.apply(_Crd(crd))
+
+
+async def _ensure_namespace(client: Client, name: str) -> None:
+    """A `Permission` can name a namespace that the test has not made."""
+    try:
+        await client.get(_Namespace, Key("", name))
+    except NotFound:
+        await client.apply(_Namespace(metadata={"name": name}))
+
+
 async def _is_installed(client: Client, crd: dict[str, Any]) -> bool:
     try:
         live = await client.get(_Crd, Key("", crd["metadata"]["name"]))
@@ -122,6 +153,7 @@ async def _is_in_force(client: Client, role: dict[str, Any], account: Key) -> bo
         "group": rule["apiGroups"][0],
         "resource": resource,
         "subresource": subresource,
+        "name": rule.get("resourceNames", [""])[0],
         "verb": rule["verbs"][-1],
     }
     user = f"system:serviceaccount:{account.namespace}:{account.name}"
