@@ -17,6 +17,7 @@ import volumectl
 ROOT = Path(__file__).parents[1]
 _DOCUMENTED_IN = {"volumectl": "api.md", "volumectl.workqueue": "api.md", "volumectl.testing": "testing.md"}
 # These repeat part of the top-level package, for those who want one layer.
+_OF_NAMED_TUPLES = ("_replace", "_asdict", "_fields")
 _LAYERS = ("volumectl.api", "volumectl.client", "volumectl.informers", "volumectl.runtime")
 _MADE_BY_THE_LIBRARY = (
     "AddEvent",
@@ -27,6 +28,7 @@ _MADE_BY_THE_LIBRARY = (
     "EventRecorder",
     "Informer",
     "Lister",
+    "Cluster",
     "Registration",
     "RunManager",
 )
@@ -64,7 +66,9 @@ def members(kind):
     elif is_made_by_users(kind):
         yield parameters(kind)
     fields = getattr(kind, "__struct_fields__", ())
-    for name in sorted({*vars(kind), *vars(kind).get("__annotations__", ())} - {*fields}):
+    bases = [kind, *([volumectl.Cluster] if kind is volumectl.Manager else [])]
+    names = {name for each in bases for name in (*vars(each), *vars(each).get("__annotations__", ()))}
+    for name in sorted(names - {*fields}):
         if not name.startswith("_"):
             value = getattr(kind, name, None)
             yield f".{name}{parameters(value) if inspect.isroutine(value) and callable(value) else ''}"
@@ -113,7 +117,7 @@ def test_controllers_and_examples_use_only_the_public_api():
                         is_module = f"{node.module}.{each.name}" in public
                         assert is_module or each.name in public[node.module].__all__, path
             elif isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
-                assert ast.unparse(node.value) in ("self", "cls") or node.attr in ("_replace", "_asdict"), (
+                assert ast.unparse(node.value) in ("self", "cls") or node.attr in _OF_NAMED_TUPLES, (
                     path,
                     node.attr,
                 )

@@ -69,6 +69,7 @@ if _typing.TYPE_CHECKING:
         UpdateEvent,
     )
     from volumectl.runtime import (
+        Cluster,
         Controller,
         EventRecorder,
         LeadershipLost,
@@ -87,6 +88,7 @@ __all__ = [
     "ApiError",
     "BadRequest",
     "Client",
+    "Cluster",
     "Column",
     "Condition",
     "ConfigError",

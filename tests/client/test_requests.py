@@ -44,7 +44,7 @@ async def test_a_tasks_guard_holds_back_what_changes_something_on_any_client(met
         return Response(200, b"")
 
     async def in_a_pass():
-        write_scope.set(WriteScope(guard, session=object(), field_manager="another client's"))
+        write_scope.set(WriteScope(guard, clusters={object(): ""}, field_manager="another client's"))
         await guarding(None, send, Request(method=method, path="/", changes=changes))
 
     [outcome] = await asyncio.gather(in_a_pass(), return_exceptions=True)

@@ -28,6 +28,7 @@ async def test_an_outage_is_waited_out_quietly_and_no_delete_is_lost(caplog):
     ):
         await fall_behind(behind)
         before = current.proxy.connections
+        caplog.clear()
         await plane.stop_api_server()
         await asyncio.sleep(15)
 

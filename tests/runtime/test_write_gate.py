@@ -51,7 +51,7 @@ class Rig:
         self.factory = await SharedInformerFactory(self).__aenter__()
         self.informer = self.factory.informer(ConfigMap, labels="watched")
         await asyncio.sleep(1)
-        self.gate = WriteGate([self.informer.internal.cache], [], self.released.append)
+        self.gate = WriteGate({self.informer.internal.cache: ""}, [], self.released.append)
         self._running = asyncio.create_task(self.gate.run())
         return self
 

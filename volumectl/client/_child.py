@@ -72,7 +72,7 @@ class Child:
     def recalled(self) -> Sighting | None:
         if (scope := self.session.scope) is None or scope.recall is None:
             raise LookupError
-        return scope.recall.child(self.target, self.owner)
+        return scope.recall.child(scope.clusters[self.session], self.target, self.owner)
 
     async def read(self) -> Sighting | None:
         try:

@@ -63,16 +63,16 @@ async def attributing(session: object, field_manager: str, send: Send, request: 
     """Name the writer to the server, and tell the pass that writes what came of it."""
     if (target := request.changes) is None:
         return await send(request)
-    scope, observe = write_scope.get(), None
-    if scope and scope.session is session:
-        field_manager, observe = scope.field_manager, scope.observe
+    scope, observe, cluster = write_scope.get(), None, ""
+    if scope and session in scope.clusters:
+        field_manager, observe, cluster = scope.field_manager, scope.observe, scope.clusters[session]
     if request.deleted_uid is None:
         request = replace(request, query={"fieldManager": field_manager, **request.query})
     if not observe or request.dry_run:
         return await send(request)
 
     def tell(key: Key, answer: bytes | None) -> None:
-        observe(Write(target.resource, key, answer, request.deleted_uid))
+        observe(Write(target.resource, key, answer, request.deleted_uid, cluster))
 
     try:
         response = await send(request)

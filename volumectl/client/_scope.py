@@ -1,6 +1,6 @@
 """What a manager attaches to the writes of one of its tasks, and of every task that this one starts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -19,6 +19,7 @@ class Write:
     answer: bytes | None
     # Set for a delete: the UID that it was aimed at, or "" if any would do.
     deleted_uid: str | None = None
+    cluster: str = ""
 
 
 class Sighting(NamedTuple):
@@ -31,10 +32,10 @@ class Sighting(NamedTuple):
 class Recall(Protocol):
     """What a pass knows with no request."""
 
-    def has_written(self, target: Target) -> bool:
+    def has_written(self, cluster: str, target: Target) -> bool:
         """If so, what the pass read before, and what the caches have, may be out of date."""
 
-    def child(self, target: Target, owner: object) -> Sighting | None:
+    def child(self, cluster: str, target: Target, owner: object) -> Sighting | None:
         """None if there is no such object. Raises `LookupError` if no cache can tell."""
 
 
@@ -42,8 +43,8 @@ class Recall(Protocol):
 class WriteScope:
     # Raises to hold a write back, whichever client makes it.
     guard: Callable[[], None]
-    # The rest concerns only the writes of this session.
-    session: object
+    # The rest concerns only the writes of these sessions. Each has its cluster's name, or "" at home.
+    clusters: Mapping[object, str]
     field_manager: str
     observe: Callable[[Write], None] | None = None
     recall: Recall | None = None

@@ -84,7 +84,7 @@ class Session:
     @property
     def scope(self) -> WriteScope | None:
         """That of the running task, if it concerns this session."""
-        return scope if (scope := write_scope.get()) and scope.session is self else None
+        return scope if (scope := write_scope.get()) and self in scope.clusters else None
 
     @property
     def writer(self) -> tuple[str, ...]:

@@ -48,8 +48,13 @@ async def rewrite(session: Session, obj: T, steps_for: Callable[[Body], Awaitabl
         if not (document and stored is document.content):
             return decode(type(obj), codec.encode(stored), target.key)
         # An earlier write of this pass may have changed just what seems to be so already.
-        scope = session.scope
-        return await attempt() if scope and scope.recall and scope.recall.has_written(target) else obj
+        if (
+            (scope := session.scope)
+            and scope.recall
+            and scope.recall.has_written(scope.clusters[session], target)
+        ):
+            return await attempt()
+        return obj
 
     def is_worth_a_try(error: BaseException) -> bool:
         return isinstance(error, Conflict) and not isinstance(error, Replaced)

@@ -9,10 +9,11 @@ import copy
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from volumectl.api import Error, Key, ObjectMeta, Unstructured, to_json
 from volumectl.api.internal import MetadataOnly, Resource, metadata_of, resource_of
+from volumectl.api.views import Namespace
 from volumectl.client import ApiError, Client, Conflict, NotFound
 from volumectl.client.internal import (
     Body,
@@ -26,7 +27,7 @@ from volumectl.client.internal import (
 )
 from volumectl.informers import Informer
 from volumectl.reconcile._owned import Owned
-from volumectl.reconcile._ownership import OWNER, mark_of, owners_of
+from volumectl.reconcile._ownership import OWNER, OWNER_CLUSTER, mark_of, owners_of
 from volumectl.reconcile._pass import current_pass
 
 logger = logging.getLogger("volumectl.children")
@@ -36,13 +37,28 @@ T = TypeVar("T")
 # The garbage collector is deleting or releasing the children of an owner that has one of these.
 _COLLECTOR_FINALIZERS = {"foregroundDeletion", "orphan"}
 _MOST_NAMED = 10
+# A cluster has no ID, so the UID of this namespace serves as one.
+IDENTITY = "kube-system"
+
+
+class Place(NamedTuple):
+    """A cluster. The manager's own has no name."""
+
+    name: str
+    client: Client
 
 
 class Children:
-    def __init__(self, client: Client, owners: Informer[Any], owns: Sequence[Informer[Any]]) -> None:
-        self._client, self._owners = client, owners.internal.cache
+    """Those of one controller in one cluster."""
+
+    def __init__(
+        self, place: Place, owns: Sequence[Informer[Any]], home: Place, owners: Informer[Any]
+    ) -> None:
+        self._client, self._home, self._owners = place.client, home.client, owners.internal.cache
         self._kind = self._owners.collection.resource
         self._owned = [Owned(each, self._kind) for each in owns]
+        self._is_abroad = place.name != home.name
+        self._home_uid = ""
 
     async def sync(self, owner: object, wanted: Iterable[T], undo_edits: bool) -> list[T]:
         metadata = metadata_of(owner)
@@ -50,6 +66,7 @@ class Children:
             raise TypeError(
                 f"the owner must be a {self._kind.kind} that was read, as that is this controller's kind"
             )
+        await self._learn_home()
         children: dict[tuple[str, Key], Child] = {}
         for child in (self._child(owner, metadata, each, undo_edits) for each in wanted):
             if children.setdefault((str(child.target.resource), child.target.key), child) is not child:
@@ -87,6 +104,11 @@ class Children:
             for named in owners_of(child.metadata, self._kind)
             if named.uid != (cached and cached.uid) and self._if_deletable(owned, child.key)
         ]
+        if left:
+            await self._learn_home()
+        left = [
+            each for each in left if each[1].metadata.annotations.get(OWNER_CLUSTER, "") == self._home_uid
+        ]
         # The owners in a namespace that this manager does not watch are another's to look after.
         if left and self._owners.covers(key):
             live, failures = await self._read_owner(key), _Failures()
@@ -104,18 +126,29 @@ class Children:
                         return owned.sighting(target.key)
         raise LookupError
 
+    async def _learn_home(self) -> None:
+        if self._is_abroad and not self._home_uid:
+            self._home_uid = (await self._home.get(Namespace, Key("", IDENTITY))).metadata.uid
+
     def _child(self, owner: object, metadata: ObjectMeta, wanted: object, undo_edits: bool) -> Child:
         resource, key = resource_of(type(wanted)), Key.of(wanted)
         if not key.name:
             raise ValueError(f"a wanted {resource.kind} has no name, so no later pass could find it")
         if not any(_is_kind(each.resource, resource) for each in self._owned):
-            raise TypeError(f"this controller does not own {resource}: add an informer of them to its owns=")
-        if not self._kind.namespaced or (resource.namespaced and key.namespace in ("", metadata.namespace)):
+            raise TypeError(
+                f"this controller owns no {resource} in that cluster: add their informer to owns="
+            )
+        is_beside = resource.namespaced and key.namespace in ("", metadata.namespace)
+        if not self._is_abroad and (is_beside or not self._kind.namespaced):
             body = object_body(wanted, owner, applies=True)
             is_owners = partial(is_controlled, owner_uid=metadata.uid)
         else:
             mark = mark_of(self._kind, metadata)
             body = annotated(object_body(wanted, None, applies=True), OWNER, mark)
+            if self._is_abroad:
+                body = annotated(body, OWNER_CLUSTER, self._home_uid)
+            if resource.namespaced and metadata.namespace:
+                body["metadata"].setdefault("namespace", metadata.namespace)
             is_owners = partial(_is_marked, mark)
         if resource.built_in:
             body = _without_nulls(body)
@@ -140,7 +173,7 @@ class Children:
 
     async def _read_owner(self, key: Key) -> ObjectMeta:
         try:
-            return metadata_of(await self._client.get(_plain(self._kind), key))
+            return metadata_of(await self._home.get(_plain(self._kind), key))
         except NotFound as error:
             # With its CRD away for a moment, or a proxy in the way, every owner would look gone.
             if error.details.get("name") != key.name:

@@ -1,7 +1,8 @@
 """How a child names its owner.
 
 A near child has an owner reference. Kubernetes allows none from another namespace or cluster, or from a
-cluster-scoped object to a namespaced one. Such a far child has an annotation in its place.
+cluster-scoped object to a namespaced one. Such a far child has an annotation in its place. One in
+another cluster names its owner's cluster too, or a manager elsewhere would take its owner for gone.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from volumectl.api import Key, ObjectMeta
 from volumectl.api.internal import Resource
 
-OWNER = "volumectl.io/owner"
+OWNER, OWNER_CLUSTER = "volumectl.io/owner", "volumectl.io/owner-cluster"
 
 
 class Owner(NamedTuple):

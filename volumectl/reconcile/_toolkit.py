@@ -6,9 +6,9 @@ from typing import Any
 
 from volumectl.api import Error, Key
 from volumectl.api.internal import metadata_of
-from volumectl.client import Client
+from volumectl.client.internal import Sighting, Target
 from volumectl.informers import Event, Informer
-from volumectl.reconcile._children import Children
+from volumectl.reconcile._children import Children, Place
 from volumectl.reconcile._daemons import Daemons, Spawn
 from volumectl.reconcile._finalizers import Finalizers
 
@@ -16,10 +16,26 @@ Reconcile = Callable[[Key], Awaitable[Any]]
 
 
 class Toolkit:
-    def __init__(self, client: Client, informer: Informer[Any], owns: Sequence[Informer[Any]]) -> None:
-        self._lister = informer.lister
-        self.children = Children(client, informer, owns)
-        self.finalizers, self.daemons = Finalizers(client), Daemons()
+    def __init__(
+        self,
+        informer: Informer[Any],
+        owns: Sequence[Informer[Any]],
+        place_of: Callable[[Informer[Any]], Place],
+    ) -> None:
+        self._lister, home = informer.lister, place_of(informer)
+        self._children = {
+            place.name: Children(place, [each for each in owns if place_of(each) == place], home, informer)
+            for place in dict.fromkeys([home, *map(place_of, owns)])
+        }
+        self.finalizers, self.daemons = Finalizers(home.client), Daemons()
+
+    def children_in(self, cluster: str) -> Children:
+        if cluster not in self._children:
+            raise TypeError("this controller owns nothing in that cluster: add one of its informers to owns=")
+        return self._children[cluster]
+
+    def cached_child(self, cluster: str, target: Target, owner: object) -> Sighting | None:
+        return self._children[cluster].cached(target, owner)
 
     def needs_pass(self, event: Event[Any]) -> bool:
         """For each event of the controller's own kind."""
@@ -27,7 +43,8 @@ class Toolkit:
 
     async def run_pass(self, key: Key, reconcile: Reconcile, spawn: Spawn) -> Any:
         try:
-            await self.children.sweep(key)
+            for children in self._children.values():
+                await children.sweep(key)
         except Error:
             # What an earlier owner of this name left must not hold up the present one.
             await self._run(key, reconcile, spawn)

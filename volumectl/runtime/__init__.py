@@ -1,5 +1,6 @@
 """Controllers and the manager that runs them."""
 
+from volumectl.runtime._cluster import Cluster
 from volumectl.runtime._controller import Controller
 from volumectl.runtime._election import LeadershipLost
 from volumectl.runtime._manager import Manager
@@ -9,6 +10,7 @@ from volumectl.runtime._result import Result, TerminalError
 from volumectl.runtime._watch import Watch, changed, generation_changed
 
 __all__ = [
+    "Cluster",
     "Controller",
     "EventRecorder",
     "LeadershipLost",

@@ -115,9 +115,11 @@ def main(
         flags = apply_flags(operator, parser, argv, setup)
         if flags.print_crds or flags.print_rbac:
             plan, account = operator.plan(), _account(flags.service_account or operator.name)
-            crds = _manifests.crds(plan) if flags.print_crds else []
+            crds = _manifests.crds(plan, operator.cluster) if flags.print_crds else []
             sys.stdout.write(
-                _manifests.to_yaml(crds + (_manifests.rbac(plan, account) if flags.print_rbac else []))
+                _manifests.to_yaml(
+                    crds + (_manifests.rbac(plan, account, operator.cluster) if flags.print_rbac else [])
+                )
             )
             return
         configure_logging(flags.log_level, flags.log_format)

@@ -3,19 +3,18 @@
 import asyncio
 import contextvars
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from volumectl._util.retry import retry
 from volumectl._util.tasks import Tasks, in_own_task, is_own_cancellation
 from volumectl.api import Key
 from volumectl.client.internal import WriteScope, write_scope
-from volumectl.informers.internal import Cache
 from volumectl.reconcile.internal import current_pass, current_toolkit
 from volumectl.runtime._account import Account, PassStatistics, log_failure
 from volumectl.runtime._declaration import Declaration, Task
 from volumectl.runtime._logging import subject
 from volumectl.runtime._pacing import Pacing
+from volumectl.runtime._plan import Plan
 from volumectl.runtime._sources import Sources
 from volumectl.runtime._tenure import Tenure
 from volumectl.runtime._workers import Workers
@@ -48,13 +47,17 @@ class ControllerRun:
         declared: Declaration,
         tenure: Tenure,
         scope: WriteScope,
-        shared_caches: Sequence[Cache],
-        workers: int,
+        plan: Plan,
     ) -> None:
-        self._declared, self._tenure, self._count = declared, tenure, declared.workers or workers
+        self._declared, self._tenure, self._count = (
+            declared,
+            tenure,
+            declared.workers or plan.settings.workers,
+        )
         self._caches = list(dict.fromkeys(informer.internal.cache for informer in declared.informers))
         owned = [informer.internal.cache for informer in declared.owns]
-        gate = WriteGate(dict.fromkeys([*self._caches, *shared_caches]), owned, declared.queue.add)
+        gated = {each.internal.cache: plan.clusters[each] for each in [*declared.informers, *plan.unclaimed]}
+        gate = WriteGate(gated, owned, declared.queue.add)
         self._workers = Workers(
             declared,
             tenure,

@@ -1,26 +1,25 @@
 """The manager: where an operator is declared, and from where it is run."""
 
 import argparse
+import asyncio
 import functools
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
 from prometheus_client import CollectorRegistry
 
 from volumectl.api import Key
-from volumectl.api.internal import Fields, Labels
-from volumectl.client import Client
-from volumectl.informers import Informer
-from volumectl.informers.internal import Transform
-from volumectl.reconcile.internal import Toolkit, current_toolkit
+from volumectl.informers import Informer, NotSynced
+from volumectl.reconcile.internal import Toolkit
 from volumectl.runtime import _command, _manifests
+from volumectl.runtime._cluster import Cluster
+from volumectl.runtime._connection import Access
 from volumectl.runtime._controller import Controller, require_async
 from volumectl.runtime._declaration import Declaration, Reconcile
 from volumectl.runtime._operator import Operator
 from volumectl.runtime._permissions import Permission
-from volumectl.runtime._recorder import EventRecorder
 from volumectl.runtime._settings import Settings
 from volumectl.runtime._watch import Predicate, Source, Watch, own_key, owner_keys
 from volumectl.workqueue import ExponentialLimiter, RateLimiter
@@ -29,7 +28,7 @@ from volumectl.workqueue.internal import ControllerQueue
 T = TypeVar("T")
 
 
-class Manager:
+class Manager(Cluster):
     """Runs controllers on shared informers, with probes, metrics, Events and leader election.
 
     Declare informers and controllers, then call `main()` for a whole program, or use `run()` or
@@ -39,9 +38,6 @@ class Manager:
     `name` starts the name of the Lease, of the roles and of each field manager, so keep it for good.
     """
 
-    name: str
-    client: Client
-    """Writes made with this in a reconcile carry the field manager `<manager>/<controller>`."""
     metrics: CollectorRegistry
     """What `/metrics` serves. Pass it as `registry=` to metrics of your own."""
 
@@ -73,8 +69,8 @@ class Manager:
             health_probe_bind_address=health_probe_bind_address,
         )
         self.internal = Operator(name, settings)
-        self.name, self.client, self.metrics = name, self.internal.cluster.client, self.internal.registry
-        self._factory = self.internal.cluster.factory
+        self.metrics = self.internal.registry
+        super().__init__(self.internal, self.internal.cluster)
 
     @property
     def namespaces(self) -> tuple[str, ...]:
@@ -101,25 +97,22 @@ class Manager:
         """The same for `/healthz` and `/readyz`."""
         return run.endpoints.urls.get("/healthz") if (run := self.internal.lifecycle) else None
 
-    def informer(
+    def cluster(
         self,
-        kind: type[T],
+        name: str,
         *,
-        namespace: str | None = None,
-        labels: Labels = "",
-        fields: Fields = "",
-        metadata_only: bool = False,
-        transform: Transform | None = None,
-    ) -> Informer[T]:
-        """As `SharedInformerFactory.informer`. With no `namespace`, it watches the manager's namespaces."""
-        return self._factory.informer(
-            kind,
-            namespace=namespace,
-            labels=labels,
-            fields=fields,
-            metadata_only=metadata_only,
-            transform=transform,
-        )
+        kubeconfig: str | os.PathLike[str] | bytes | Mapping[str, Any] | None = None,
+        context: str | None = None,
+        namespaces: Sequence[str] = (),
+        trust_kubeconfig: bool = False,
+    ) -> Cluster:
+        """Another cluster, whose informers any controller can use. The keywords are as for `Client`.
+
+        While it is down, `problems()` says so, and only the controllers that use it wait. Its writes need
+        this manager's Lease, as all others do.
+        """
+        access = Access(kubeconfig, context, namespaces, trust_kubeconfig)
+        return Cluster(self.internal, self.internal.connect(name, access))
 
     def controller(
         self,
@@ -168,7 +161,7 @@ class Manager:
 
         def declare(reconcile: Reconcile) -> Controller:
             require_async(reconcile, "a reconcile function takes one argument, the Key")
-            toolkit = Toolkit(self.client, informer, owns)
+            toolkit = Toolkit(informer, owns, self.internal.place_of)
             children = owner_keys(informer.internal.cache.collection.resource)
             declaration = Declaration(
                 name=name or re.sub("_+", "-", getattr(reconcile, "__name__", "")).strip("-").lower(),
@@ -195,30 +188,9 @@ class Manager:
 
         return declare
 
-    async def sync_children(self, owner: object, wanted: Iterable[T], *, undo_edits: bool = False) -> list[T]:
-        """Make the children of `owner` these, and delete its others of the kinds that the controller `owns`.
-
-        Call it in a pass. It returns the live children, and sends no request if nothing needs to change.
-        Each child is tried before an error is raised. If that error `is_refusal`, it names each child that
-        was refused, and a pass that catches it is repeated within 10 s.
-
-        With `undo_edits`, what other writers added to a child goes too, outside its metadata and status.
-        """
-        if (toolkit := current_toolkit.get()) is None:
-            raise RuntimeError("sync_children is for a controller's functions: elsewhere, use client.apply")
-        return await toolkit.children.sync(owner, wanted, undo_edits)
-
-    def event_recorder(self, controller: str | None = None) -> EventRecorder:
-        """A recorder of Events. The right to write them goes to that controller's role, if one is named."""
-        return self.internal.recorder(controller)
-
     def crds(self) -> list[dict[str, Any]]:
         """The CRD of each `CustomResource` that the chosen controllers use. It needs no cluster."""
-        return _manifests.crds(self.internal.plan())
-
-    def rbac(self, *, service_account: Key | None = None) -> list[dict[str, Any]]:
-        """A ServiceAccount, `default/<name>` by default, and a role and binding for each controller."""
-        return _manifests.rbac(self.internal.plan(), service_account or Key("default", self.name))
+        return _manifests.crds(self.internal.plan(), self.internal.cluster)
 
     def problems(self) -> list[str]:
         """Why it is not ready, as `/readyz` says it. A synced standby is ready."""
@@ -227,8 +199,14 @@ class Manager:
         )
 
     async def wait_for_cache_sync(self, *, timeout: float | None = None) -> None:
-        """As `SharedInformerFactory.wait_for_cache_sync`."""
-        await self._factory.wait_for_cache_sync(timeout=timeout)
+        """As `SharedInformerFactory.wait_for_cache_sync`, for every cluster."""
+        try:
+            async with asyncio.timeout(timeout):
+                for each in self.internal.connections:
+                    await each.factory.wait_for_cache_sync()
+        except TimeoutError:
+            lines = [line for each in self.internal.connections for line in each.problems()]
+            raise NotSynced("; ".join(lines)) from None
 
     async def __aenter__(self) -> Self:
         """Start in the background. Bad configuration raises `ConfigError`; server trouble is waited out."""

@@ -2,14 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from volumectl.api import Key
 from volumectl.api.internal import definition_of, has_field
+from volumectl.api.views import Namespace
 from volumectl.informers import Informer
+from volumectl.reconcile.internal import IDENTITY
+from volumectl.runtime._connection import Connection
 from volumectl.runtime._declaration import Declaration
 from volumectl.runtime._election import Lease
-from volumectl.runtime._permissions import Right
+from volumectl.runtime._permissions import Permission, Right
 from volumectl.runtime._plan import Plan
 from volumectl.runtime._recorder import CoreEvent
 from volumectl.runtime._settings import instance_name
@@ -21,10 +25,10 @@ _READ = ("get", "list", "watch")
 _VERB_ORDER = (*_READ, "create", "update", "patch", "delete")
 
 
-def crds(plan: Plan) -> list[Manifest]:
+def crds(plan: Plan, cluster: Connection) -> list[Manifest]:
     found: dict[str, Manifest] = {}
     for right in {
-        right.kind: right for rights in _rights_by_role(plan).values() for right in rights
+        right.kind: right for rights in _rights_by_role(plan, cluster).values() for right in rights
     }.values():
         if definition := definition_of(right.kind):
             crd = definition.crd()
@@ -35,13 +39,13 @@ def crds(plan: Plan) -> list[Manifest]:
     return [found[name] for name in sorted(found)]
 
 
-def rbac(plan: Plan, account: Key) -> list[Manifest]:
-    namespaces = plan.settings.namespaces
+def rbac(plan: Plan, account: Key, cluster: Connection) -> list[Manifest]:
+    namespaces = cluster.access(plan.settings).namespaces
     # Managers that split a cluster by namespace must not overwrite each other's roles.
     prefix = instance_name(plan.name, namespaces)
     metadata = {"name": account.name, "namespace": account.namespace}
     manifests: list[Manifest] = [{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}]
-    for group, rights in _rights_by_role(plan).items():
+    for group, rights in _rights_by_role(plan, cluster).items():
         by_scope: dict[str, list[Right]] = defaultdict(list)
         for right in rights:
             places = [right.namespace] if right.namespace else namespaces
@@ -51,7 +55,7 @@ def rbac(plan: Plan, account: Key) -> list[Manifest]:
             manifests += _bound_role(
                 f"{prefix}-{group}" if group else prefix, scope, by_scope[scope], account
             )
-    if plan.settings.leader_elect:
+    if plan.settings.leader_elect and not cluster.name:
         scope = plan.settings.leader_election_namespace or account.namespace
         leases = [Right.of(Lease, *_READ, "create", "patch")]
         manifests += _bound_role(f"{prefix}-leader-election", scope, leases, account)
@@ -68,21 +72,26 @@ def to_yaml(manifests: Iterable[Manifest]) -> str:
     return yaml.dump_all(manifests, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=110)
 
 
-def _rights_by_role(plan: Plan) -> dict[str, list[Right]]:
+def _rights_by_role(plan: Plan, cluster: Connection) -> dict[str, list[Right]]:
+    here = partial(plan.those_in, cluster.name)
     roles: dict[str, list[Right]] = defaultdict(list)
-    roles[""] += _for_informers(plan.unclaimed, *_READ)
+    roles[""] += _for_informers(here(plan.unclaimed), *_READ)
     for controller in plan.controllers:
         role = roles[controller.group]
-        role += _for_informers(controller.informers, *_READ)
-        role += _for_informers(controller.owns, "create", "patch", "delete")
-        stated = [*controller.rights, *_for_own_kind(controller)]
+        role += _for_informers(here(controller.informers), *_READ)
+        role += _for_informers(here(controller.owns), "create", "patch", "delete")
+        stated = [each for each in controller.rights if each.cluster == cluster.name]
+        if here([controller.sources[0].informer]):
+            stated += _for_own_kind(controller)
+            if len(here(controller.owns)) < len(controller.owns):
+                role.append(Permission(Namespace, "get", resource_names=[IDENTITY]).internal)
         # A status write reads the object when its resourceVersion has moved on. Fields change hands by a
         # patch of the object itself.
         implied = ("get", "patch") if controller.formerly else ("get",)
         role += stated + [
             each._replace(verbs=implied, subresource="") for each in stated if each.subresource == "status"
         ]
-    for group in plan.recording:
+    for group in plan.roles_of(cluster.recorders):
         roles[group].append(Right.of(CoreEvent, "get", "create", "patch"))
     return roles
 

@@ -5,11 +5,13 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 
-from volumectl.runtime._cluster import Cluster
+from volumectl.client import ConfigError
+from volumectl.informers import Informer
+from volumectl.reconcile.internal import Place
+from volumectl.runtime._connection import Access, Connection
 from volumectl.runtime._declaration import Declaration
 from volumectl.runtime._lifecycle import Lifecycle
 from volumectl.runtime._plan import Plan
-from volumectl.runtime._recorder import EventRecorder
 from volumectl.runtime._settings import Settings, require_name
 
 
@@ -17,16 +19,34 @@ class Operator:
     def __init__(self, name: str, settings: Settings) -> None:
         require_name(name, "manager name")
         self.name, self.settings = name, settings
-        self.cluster, self.registry = Cluster(name), CollectorRegistry()
+        self.cluster, self.registry = Connection(name), CollectorRegistry()
+        self.connections = [self.cluster]
         ProcessCollector(registry=self.registry)
         self.lifecycle: Lifecycle | None = None
         self._controllers: list[Declaration] = []
-        self._recorders: list[str] = []
 
     def configure(self, **changes: Any) -> None:
         """Put new settings in place of the old, as flags do."""
         self._require_not_started("a manager runs only once: make a new one")
         self.settings = replace(self.settings, **changes)
+
+    def connect(self, name: str, access: Access) -> Connection:
+        self._require_not_started("declare clusters before the manager starts")
+        require_name(name, "cluster name")
+        if any(each.name == name for each in self.connections):
+            raise ValueError(f"there is a cluster named {name} already")
+        # The default would be the manager's own cluster.
+        if access.kubeconfig in (None, "") and not access.context:
+            raise ConfigError(f"the cluster {name} needs a kubeconfig or a context")
+        namespaces = replace(self.settings, namespaces=access.namespaces).namespaces
+        self.connections.append(Connection(self.name, name, access._replace(namespaces=namespaces)))
+        return self.connections[-1]
+
+    def place_of(self, informer: Informer[Any]) -> Place:
+        for each in self.connections:
+            if informer in each.factory.internal.informers:
+                return Place(each.name, each.client)
+        raise ValueError("a controller's informers must come from this manager's informer(), or a cluster's")
 
     def declare(self, controller: Declaration) -> None:
         self._require_not_started("declare controllers before the manager starts")
@@ -38,21 +58,18 @@ class Operator:
                 raise ValueError(
                     f"{controller.name} and {other.name} cannot both have the fields of {min(shared)}"
                 )
-        if not set(controller.informers) <= set(self.cluster.factory.internal.informers):
-            raise ValueError(f"the informers of {controller.name} must come from this manager's informer()")
+        if unknown := {each.cluster for each in controller.rights} - {each.name for each in self.connections}:
+            raise ValueError(f"a Permission names the cluster {min(unknown)}, which is not declared")
+        for informer in controller.informers:
+            self.place_of(informer)
         self._controllers.append(controller)
 
-    def recorder(self, controller: str | None) -> EventRecorder:
-        self._recorders.append(controller or "")
-        return EventRecorder(self.cluster.events, f"{self.name}/{controller}" if controller else self.name)
-
     def plan(self) -> Plan:
-        informers = self.cluster.factory.internal.informers
-        return Plan.of(self.name, self.settings, self._controllers, informers, self._recorders)
+        return Plan.of(self.name, self.settings, self._controllers, self.connections)
 
     async def start(self) -> None:
         self._require_not_started("a manager runs only once: make a new one")
-        self.lifecycle = Lifecycle(self.plan(), self.cluster, self.registry)
+        self.lifecycle = Lifecycle(self.plan(), self.connections, self.registry)
         await self.lifecycle.start()
 
     async def stop(self) -> None:

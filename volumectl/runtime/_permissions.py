@@ -23,6 +23,7 @@ class Right(NamedTuple):
     namespace: str | None = None
     # Empty for every object.
     names: tuple[str, ...] = ()
+    cluster: str = ""
 
     @classmethod
     def of(cls, kind: type, *verbs: str, namespace: str | None = None) -> "Right":
@@ -37,7 +38,7 @@ class Permission:
     An apply needs `patch`, and `create` too if it makes the object. There is no wildcard.
 
     The right holds in the manager's namespaces, or else in `namespace` alone. `resource_names` narrows it to
-    the objects of those names.
+    the objects of those names. `cluster` names one of `Manager.cluster`, in place of the manager's own.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Permission:
         subresource: str = "",
         namespace: str | None = None,
         resource_names: Sequence[str] | None = None,
+        cluster: str = "",
     ) -> None:
         if not verbs or not all(isinstance(verb, str) and verb in _VERBS for verb in verbs):
             raise ValueError(
@@ -59,7 +61,7 @@ class Permission:
         if namespace is not None and not _NAMESPACE.fullmatch(namespace):
             raise ValueError(f"{namespace!r} is not the name of a namespace")
         names = () if resource_names is None else _checked_names(resource_names, verbs, subresource)
-        self.internal = Right(kind, resource, verbs, subresource, namespace, names)
+        self.internal = Right(kind, resource, verbs, subresource, namespace, names, cluster)
 
 
 def _checked_names(names: Sequence[str], verbs: tuple[str, ...], subresource: str) -> tuple[str, ...]:

@@ -1,10 +1,11 @@
 """Which of a manager's declarations are in force, given its settings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from volumectl.informers import Informer
+from volumectl.runtime._connection import Connection
 from volumectl.runtime._declaration import Declaration
 from volumectl.runtime._settings import Settings, instance_name, select_controllers
 
@@ -16,8 +17,10 @@ class Plan:
     controllers: list[Declaration]
     # Informers that no controller declared. They run whichever controllers do.
     unclaimed: list[Informer[Any]]
-    # The roles that write Events: a controller's group, or "" for the manager's own.
-    recording: set[str]
+    # The name of each informer's cluster.
+    clusters: dict[Informer[Any], str]
+    # Every controller's group, chosen or not.
+    groups: list[str]
     lease_name: str
     # Of every controller, chosen or not, by its present and former names.
     field_managers: frozenset[str]
@@ -28,13 +31,12 @@ class Plan:
         name: str,
         settings: Settings,
         controllers: Sequence[Declaration],
-        informers: Sequence[Informer[Any]],
-        recorders: Sequence[str],
+        connections: Sequence[Connection],
     ) -> "Plan":
         groups = list(dict.fromkeys(controller.group for controller in controllers))
         chosen = select_controllers(settings.controllers, groups)
         claimed = {informer for controller in controllers for informer in controller.informers}
-        recording = {recorder.partition(".")[0] for recorder in recorders}
+        clusters = {it: each.name for each in connections for it in each.factory.internal.informers}
         # Running every controller adds nothing to the name, so that an upgrade that brings a new
         # controller still contends for the same Lease.
         default_lease = instance_name(name, settings.namespaces, () if chosen == groups else chosen)
@@ -42,17 +44,22 @@ class Plan:
             name,
             settings,
             [controller for controller in controllers if controller.group in chosen],
-            [informer for informer in informers if informer not in claimed],
-            {
-                group if group in groups else ""
-                for group in recording
-                if group in chosen or group not in groups
-            },
+            [informer for informer in clusters if informer not in claimed],
+            clusters,
+            groups,
             settings.leader_election_id or default_lease,
             frozenset(f"{name}/{it}" for each in controllers for it in (each.name, *each.formerly)),
         )
 
-    @property
-    def informers(self) -> list[Informer[Any]]:
+    def informers_in(self, cluster: str) -> list[Informer[Any]]:
         declared = [informer for controller in self.controllers for informer in controller.informers]
-        return list(dict.fromkeys([*declared, *self.unclaimed]))
+        return self.those_in(cluster, dict.fromkeys([*declared, *self.unclaimed]))
+
+    def those_in(self, cluster: str, informers: Iterable[Informer[Any]]) -> list[Informer[Any]]:
+        return [each for each in informers if self.clusters[each] == cluster]
+
+    def roles_of(self, recorders: Sequence[str]) -> set[str]:
+        """Each one's controller's group, if that is chosen, or "" for the manager's own role."""
+        chosen = {controller.group for controller in self.controllers}
+        wanted = {recorder.partition(".")[0] for recorder in recorders}
+        return (wanted & chosen) | ({""} if wanted.difference(self.groups) else set())

@@ -6,7 +6,7 @@ A write's answer has the version to wait for. Where there was no answer, the obj
 import asyncio
 import functools
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,12 +47,13 @@ class _Pending:
 
 class WriteGate:
     def __init__(
-        self, caches: Iterable[Cache], owned: Iterable[Cache], release: Callable[[Key], None]
+        self, caches: Mapping[Cache, str], owned: Iterable[Cache], release: Callable[[Key], None]
     ) -> None:
-        self._caches: dict[tuple[str, str], list[Cache]] = {}
-        for cache in caches:
+        """`caches` has the name of each one's cluster."""
+        self._caches: dict[tuple[str, str, str], list[Cache]] = {}
+        for cache, cluster in caches.items():
             resource = cache.collection.resource
-            self._caches.setdefault((resource.group, resource.plural), []).append(cache)
+            self._caches.setdefault((cluster, resource.group, resource.plural), []).append(cache)
         self._unwarned = set(owned)
         self._release = release
         self._pending: dict[Key, _Pending] = {}
@@ -61,7 +62,7 @@ class WriteGate:
 
     def record(self, key: Key, write: Write) -> Version | None:
         """Note a write by the pass of `key`. Returns the version that it made, if a cache will see one."""
-        caches, version = self._caches.get((write.resource.group, write.resource.plural)), None
+        caches, version = self._caches.get((write.cluster, write.resource.group, write.resource.plural)), None
         if not caches:
             return None
         if write.answer is None:

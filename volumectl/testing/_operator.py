@@ -73,7 +73,8 @@ class RunManager:
         manager.internal.configure(kubeconfig=kubeconfig, context=None)
         try:
             async with manager:
-                await manager.wait_for_cache_sync(timeout=60)
+                # A test may want another cluster to be down.
+                await manager.internal.cluster.factory.wait_for_cache_sync(timeout=60)
                 yield manager
         except Exception as error:
             if missing := _missing_rights(manager):
