@@ -12,6 +12,7 @@ from benchmarks import _informers, _peers
 from benchmarks._chart import chart
 from benchmarks._children import children
 from benchmarks._cluster import Cluster, start_cluster, tune_servers
+from benchmarks._disks import disk_claims, disk_pool
 from benchmarks._manager import ManagerScenario
 from benchmarks._process import ROOT, BenchmarkError, note
 from benchmarks._queue import queue
@@ -21,7 +22,7 @@ from benchmarks._shared_claim import shared_claim
 from tests.support.etcd import EtcdUnavailable, modern_etcd
 from volumectl.testing import ControlPlaneError
 
-SCENARIOS = ("queue", "children", "informer", "manager", "scale", "shared-claim")
+SCENARIOS = ("queue", "children", "informer", "manager", "scale", "shared-claim", "disk-claims", "disk-pool")
 _FEWEST_PODS = 10
 
 
@@ -82,6 +83,9 @@ async def _run(flags: argparse.Namespace, results: Results) -> None:
     if "shared-claim" in chosen:
         async with start_cluster(etcd) as cluster:
             await shared_claim(cluster, results, flags.runs)
+    for name, scenario in {"disk-claims": disk_claims, "disk-pool": disk_pool}.items():
+        if name in chosen:
+            await scenario(etcd, results, flags.pods // 50)
     if chosen & {"informer", "manager", "scale"}:
         async with start_cluster(etcd) as cluster:
             await _as_it_grows(cluster, results, chosen, flags.pods, flags.runs)

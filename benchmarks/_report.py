@@ -44,6 +44,7 @@ _FIGURES = {
     "cycle": Figure("CPU for a key, ns", 1e9),
     "idle": Figure("Idle, % of a core", 100),
     "writes": Figure("Writes"),
+    "later_writes": Figure("Writes at rest"),
     "stalls": Figure("Stalls over 100 ms"),
     "probes": Figure("Live changes"),
     "live_median": Figure("Their median, ms", 1e3),
@@ -57,6 +58,8 @@ _SCENARIOS = {
     "queue": "Queue",
     "manager": "The manager",
     "shared-claim": "Pods on one claim",
+    "disk-claims": "Nodes with a disk claim",
+    "disk-pool": "Disks in a pool",
 }
 
 
@@ -106,6 +109,7 @@ def targets(results: Results) -> Iterator[Target]:
     for usage in ("", WITH_USAGE):
         few, many = (median("shared-claim", f"{count}{usage}", "cpu") for count in SHARED_CLAIM_PODS)
         yield Target(f"The collector's CPU, 1,000 pods on a claim to 100{usage}", many / few, 12)
+    yield from _fleet(results)
     yield Target("The manager's peak RSS, MB", worst("manager", [FIRST_PASS, WARM], "peak"), 200)
     yield Target("Its idle CPU, % of a core", 100 * median("manager", WARM, "idle"), 1)
     yield Target("Its writes in a warm restart and idle", worst("manager", [WARM], "writes"), 0)
@@ -124,6 +128,15 @@ def _growth(results: Results) -> Iterator[Target]:
         fixed = results.median("scale", str(base), figure)
         small, large = ((results.median("scale", str(n), figure) - fixed) / (n - base) for n in (few, many))
         yield Target(f"{title} for each pod, at {many:,} to at {few:,}", large / small, 1.2)
+
+
+def _fleet(results: Results) -> Iterator[Target]:
+    for scenario, unit in ("disk-claims", "node's claim"), ("disk-pool", "disk of a pool"):
+        if len(sizes := sorted(map(int, results.samples.get(scenario, ())))) == 2:
+            small, large = (results.median(scenario, str(size), "cpu") / size for size in sizes)
+            yield Target(f"CPU for each {unit}, at {sizes[1]:,} to at {sizes[0]:,}", large / small, 1.2)
+    for size in sorted(results.samples.get("disk-pool", ()), key=int)[-1:]:
+        yield Target("A pool's writes at rest", results.median("disk-pool", size, "later_writes"), 0)
 
 
 def number(value: float) -> str:

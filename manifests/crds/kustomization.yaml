@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
 - localdiskclaims.yaml
+- localdiskpools.yaml
 - localdisks.yaml
 - metadatapolicies.yaml
 - persistentvolumeclaimruntimes.yaml

@@ -86,7 +86,7 @@ spec:
                 maxLength: 64
                 x-kubernetes-validations:
                 - rule: '!string(self).startsWith(''-'')'
-                  message: minCapacity cannot be negative
+                  message: a capacity cannot be negative
                 description: The least size of each disk, such as 500Gi.
               diskType:
                 type: string
@@ -172,7 +172,7 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
-                description: Ready, once it is bound, its disks are active, and any volumes are published.
+                description: Ready, once it is bound, its disks are active, and any volumes are published. StorageClassMissing.
         required:
         - spec
         x-kubernetes-validations:

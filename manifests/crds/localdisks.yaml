@@ -42,6 +42,9 @@ spec:
     - name: Claim
       type: string
       jsonPath: .status.holder.name
+    - name: PVC
+      type: string
+      jsonPath: .status.tenancy.user.name
     - name: WipeRequest
       type: string
       jsonPath: .status.wipeRequest.phase
@@ -105,7 +108,7 @@ spec:
                 - name
               reserved:
                 type: boolean
-                description: True keeps new claims from taking the disk.
+                description: True keeps pools and new claims from taking the disk, and its pool from wiping it.
                 default: false
               wipe:
                 type: string
@@ -116,6 +119,62 @@ spec:
 
 
                   The request is void if a volume of the disk binds to another PersistentVolumeClaim first.'
+              release:
+                type: string
+                pattern: ^[-a-z0-9]*$
+                maxLength: 64
+                description: 'Set this to status.holder.uid to have the disk''s volume deleted and the disk Released,
+                  with its data.
+
+
+                  It is removed if the volume is bound. For a disk with no holder, set it to the LocalDisk''s own
+                  UID.'
+              adopt:
+                description: What `volumectl disks adopt` asks for. The manager removes it once it is done or refused.
+                type: object
+                properties:
+                  diskUid:
+                    type: string
+                    pattern: ^[-a-z0-9]*$
+                    maxLength: 64
+                    description: The UID of this LocalDisk, so that a copy from a backup asks for nothing.
+                  namespace:
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    maxLength: 253
+                    description: The namespace of the PersistentVolumeClaim, which need not exist yet.
+                  name:
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    maxLength: 253
+                    description: Its name.
+                  storageClassName:
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    maxLength: 253
+                    description: The class of the volume.
+                  uid:
+                    type: string
+                    pattern: ^[-a-z0-9]*$
+                    maxLength: 64
+                    description: The UID of the PersistentVolumeClaim, if it exists.
+                  volumeName:
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    maxLength: 253
+                    description: The name that the volume must have, if the PersistentVolumeClaim names one.
+                  volumeMode:
+                    type: string
+                    enum:
+                    - Filesystem
+                    - Block
+                    description: The mode of the volume. Filesystem needs a filesystem on the disk.
+                    default: Filesystem
+                required:
+                - diskUid
+                - namespace
+                - name
+                - storageClassName
             required:
             - nodeName
           status:
@@ -260,14 +319,19 @@ spec:
                 properties:
                   name:
                     type: string
-                    description: The claim's name.
+                    description: The name of a LocalDiskClaim, or pool/NAME, or pvc/NAMESPACE/NAME for an adopted
+                      disk with neither.
                   uid:
                     type: string
-                    description: The claim's UID, which spec.wipe must repeat.
+                    description: What spec.wipe must repeat. It is a claim's UID at first, and another after each
+                      wipe.
                   manual:
                     type: boolean
                     description: True if spec.claimRef named no LocalDiskClaim. Removing it then releases the disk.
                     default: false
+                  claimUid:
+                    type: string
+                    description: The UID of the LocalDiskClaim, where that is not `uid`.
                 required:
                 - name
                 - uid
@@ -338,8 +402,98 @@ spec:
                   spentWipe:
                     type: string
                     description: The spec.wipe that erased an earlier holder's data. It may be left in place.
+                  user:
+                    description: The PersistentVolumeClaim that one of those volumes is bound to, or reserved for.
+                    type: object
+                    properties:
+                      namespace:
+                        type: string
+                        description: Its namespace.
+                      name:
+                        type: string
+                        description: Its name.
+                      uid:
+                        type: string
+                        description: Its UID. Empty while the volume is only reserved for it.
+                      volumeName:
+                        type: string
+                        description: The PersistentVolume through which it had the disk.
+                      labels:
+                        type: object
+                        additionalProperties:
+                          type: string
+                        description: The labels of that volume.
+                      releasedAt:
+                        type: string
+                        format: date-time
+                        description: When it let go of the volume.
+                    required:
+                    - namespace
+                    - name
+                  unused:
+                    type: boolean
+                    description: True while it is certain that nothing has been bound to the disk since it was found
+                      blank.
+                    default: false
                 required:
                 - diskUid
                 - generation
+              lastUser:
+                description: The latest PersistentVolumeClaim to let go of the disk, until the disk is wiped.
+                type: object
+                properties:
+                  namespace:
+                    type: string
+                    description: Its namespace.
+                  name:
+                    type: string
+                    description: Its name.
+                  uid:
+                    type: string
+                    description: Its UID. Empty while the volume is only reserved for it.
+                  volumeName:
+                    type: string
+                    description: The PersistentVolume through which it had the disk.
+                  labels:
+                    type: object
+                    additionalProperties:
+                      type: string
+                    description: The labels of that volume.
+                  releasedAt:
+                    type: string
+                    format: date-time
+                    description: When it let go of the volume.
+                required:
+                - namespace
+                - name
+              reclaim:
+                description: Set if the disk's pool is to wipe it once its PersistentVolumeClaim is deleted.
+                type: object
+                properties:
+                  diskUid:
+                    type: string
+                    description: The UID of the LocalDisk that this was written on. A restored copy has another.
+                  volumeName:
+                    type: string
+                    description: The PersistentVolume.
+                  volumeUid:
+                    type: string
+                    description: Its UID.
+                  delaySeconds:
+                    type: integer
+                    format: int64
+                    description: The pool's delay at the time, or the longest that it has had since.
+                  tenant:
+                    type: string
+                    description: The UID of the deleted PersistentVolumeClaim whose data is to be erased.
+                  wipeAt:
+                    type: string
+                    format: date-time
+                    description: When the delay ends. Until then the data can be rescued.
+                required:
+                - diskUid
+                - volumeName
+                - volumeUid
+                - delaySeconds
         required:
         - spec

@@ -23,6 +23,12 @@ rules:
 - apiGroups:
   - ''
   resources:
+  - persistentvolumeclaims
+  verbs:
+  - get
+- apiGroups:
+  - ''
+  resources:
   - persistentvolumes
   verbs:
   - get
@@ -30,6 +36,14 @@ rules:
   - watch
   - create
   - delete
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - volumectl.io
   resources:
@@ -43,6 +57,20 @@ rules:
   - volumectl.io
   resources:
   - localdiskclaims/status
+  verbs:
+  - patch
+- apiGroups:
+  - volumectl.io
+  resources:
+  - localdiskpools
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - volumectl.io
+  resources:
+  - localdiskpools/status
   verbs:
   - patch
 - apiGroups:

@@ -17,7 +17,7 @@ from volumectl.api.views import Node, PersistentVolume, PersistentVolumeClaim
 from volumectl.controllers import local_disk
 from volumectl.controllers.local_disk._agent import _reconcile
 from volumectl.controllers.local_disk._names import NODE_LABEL, link_directory, node_label
-from volumectl.controllers.local_disk.types import LocalDisk, LocalDiskClaim
+from volumectl.controllers.local_disk.types import LocalDisk, LocalDiskClaim, LocalDiskPool
 from volumectl.testing import eventually, install_operator
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -82,6 +82,7 @@ class Site:
         self.client, self.namespace, self._kubeconfigs, self.name = client, namespace, kubeconfigs, name
         self.short = secrets.token_hex(4)
         self.hostname = f"host-{self.short}"
+        self.pools = []
 
     def manager(self):
         manager = Manager("volumectl", kubeconfig=self._kubeconfigs["manager"])
@@ -129,6 +130,15 @@ class Site:
     async def ask(self, name, **spec):
         await self._create("LocalDiskClaim", name, spec)
         return await self.client.get(LocalDiskClaim, self.key(name))
+
+    async def pool(self, name, **spec):
+        """A pool of this node's disks."""
+        here = {"matchLabels": {HOSTNAME: self.hostname}}
+        spec = {"storageClassName": self.hostname, "volumeMode": "Block", "nodeSelector": here, **spec}
+        head = {"apiVersion": "volumectl.io/v1alpha1", "kind": "LocalDiskPool"}
+        await create(self.client, {**head, "metadata": {"name": self.key(name).name}, "spec": spec})
+        self.pools.append(await self.client.get(LocalDiskPool, self.key(name)))
+        return self.pools[-1]
 
     async def claim(self, name, until=lambda status: status.phase == "Bound"):
         return await eventually(
@@ -221,7 +231,7 @@ async def new_site(control_plane, kube_client, kube_namespace, kubeconfigs, monk
             if each.spec.node_name == site.name
         ]
         node = await get_or_none(kube_client, Node, Key("", site.name))
-        for each in filter(None, [*ours, *await site.volumes(), node]):
+        for each in filter(None, [*site.pools, *ours, *await site.volumes(), node]):
             with contextlib.suppress(NotFound):
                 await kube_client.delete(each)
                 await kube_client.patch(each, {"metadata": {"finalizers": None}})

@@ -7,7 +7,8 @@ import pytest
 from tests.support.managers import settled, writes
 from volumectl import Invalid, Key, ServerError, find_condition
 from volumectl.api.views import Node
-from volumectl.controllers.local_disk import _cluster, _disks, _protocol
+from volumectl.controllers.local_disk import _live, _protocol
+from volumectl.controllers.local_disk._disks import _reconcile
 from volumectl.controllers.local_disk.types import LocalDisk, LocalDiskClaim, published_disk
 from volumectl.testing import eventually
 
@@ -137,7 +138,7 @@ async def test_a_failed_status_write_gives_a_warning_and_a_retry(site, monkeypat
             raise failures.pop()
         return await _protocol.write_status(*args)
 
-    monkeypatch.setattr(_disks, "write_status", write_status)
+    monkeypatch.setattr(_reconcile, "write_status", write_status)
     async with site.manager():
         event = await site.event(disk, "UpdateStatusFail")
         assert event["type"] == "Warning" and "etcd is down" in event["message"]
@@ -188,7 +189,7 @@ async def test_only_an_answer_to_this_managers_question_publishes(site):
 
 
 async def test_a_volume_that_cannot_be_made_is_reported_and_not_tried_in_a_loop(site, monkeypatch):
-    monkeypatch.setattr(_disks, "_PUBLISH_RETRY", 3600)
+    monkeypatch.setattr(_reconcile, "_PUBLISH_RETRY", 3600)
     disk = await site.sample("d", 0)
     async with site.manager() as manager:
         claim = await site.ask("db", storageClassName=site.hostname)
@@ -200,7 +201,7 @@ async def test_a_volume_that_cannot_be_made_is_reported_and_not_tried_in_a_loop(
 
 
 async def test_a_volume_that_could_not_be_made_is_tried_again_after_a_new_probe(site, monkeypatch):
-    monkeypatch.setattr(_disks, "_PUBLISH_RETRY", 0.5)
+    monkeypatch.setattr(_reconcile, "_PUBLISH_RETRY", 0.5)
     disk = await site.sample("d")
     async with site.manager():
         claim = await site.ask("db", storageClassName=site.hostname)
@@ -279,15 +280,15 @@ async def test_a_serial_may_repeat_on_two_nodes_but_a_wwn_may_not(site, new_site
 
 
 async def test_a_failed_read_before_publishing_is_not_tried_in_a_loop(site, monkeypatch):
-    async def live_around(*args):
+    async def naming(*args):
         raise ServerError("etcd is down", code=500)
 
-    monkeypatch.setattr(_disks, "_PUBLISH_RETRY", 3600)
+    monkeypatch.setattr(_reconcile, "_PUBLISH_RETRY", 3600)
     disk = await site.sample("d")
     async with site.manager() as manager:
         await site.ask("db", storageClassName=site.hostname)
         await site.disk(disk, lambda status: status.probe_request)
-        monkeypatch.setattr(_cluster.Cluster, "live_around", live_around)
+        monkeypatch.setattr(_live.VolumeLists, "naming", naming)
         answered = await answer_probe(site, disk)
         await site.disk(disk, lambda it: "etcd is down" in it.message or it.probe_request != answered)
         await settled(manager, 0.2)

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.managers import settled
 from volumectl import Invalid, Key, Unstructured
-from volumectl.controllers.local_disk import _disks
+from volumectl.controllers.local_disk._disks import _reconcile
 from volumectl.testing import eventually
 
 CRD = Unstructured.of("apiextensions.k8s.io/v1", "CustomResourceDefinition", namespaced=False)
@@ -68,13 +68,13 @@ async def test_a_misfit_holds_up_no_other_and_keeps_what_it_has(site, spoil):
 
 
 async def test_a_misfit_with_the_same_wwn_stops_publishing_with_no_loop(site, new_site, spoil, monkeypatch):
-    monkeypatch.setattr(_disks, "_PUBLISH_RETRY", 3600)
+    monkeypatch.setattr(_reconcile, "_PUBLISH_RETRY", 3600)
     other, wwn = await new_site(), f"wwn:naa.5{site.short}"
     disk, twin = await site.sample("d", identity=wwn), await other.sample("d")
     await spoil(twin)
     async with site.manager() as manager:
         await site.ask("db", storageClassName=site.hostname)
-        await site.claim("db")
+        await site.disk(disk, lambda status: status.probe_request)
         await site.client.patch_status(await site.client.get(AnyDisk, twin.key), {"identity": wwn})
         answered = await answer_probe(site, disk)
         await site.disk(disk, lambda status: "same WWN" in status.message)

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from volumectl import ObjectMeta
 from volumectl.api.views import Node, PathSource, PersistentVolume, PersistentVolumeSpec
+from volumectl.controllers.local_disk._claims._plan import Observed, plan_for
 from volumectl.controllers.local_disk._names import link_path
-from volumectl.controllers.local_disk._offers import Surroundings, choose
+from volumectl.controllers.local_disk._offers import Surroundings
 from volumectl.controllers.local_disk._protocol import Tokens
 from volumectl.controllers.local_disk._volumes import names_disk
 from volumectl.controllers.local_disk.types import (
@@ -51,7 +52,7 @@ def test_a_claim_gets_the_smallest_flawless_disks_or_none(drawn, count, least):
     disks = [disk(f"d{n}", capacity_bytes=size, **flaw or {}) for n, (size, flaw) in enumerate(drawn)]
     spec = DiskClaimSpec(node_name="n", count=count, min_capacity=least)
     claim = LocalDiskClaim(metadata=ObjectMeta(name="db", uid="1"), spec=spec)
-    choice = choose(claim, Surroundings(None, [], disks), {})
+    choice = plan_for(Observed(claim, {it.metadata.name: it for it in disks}, Surroundings(None, [], [])))
     sound = sorted((size, f"d{n}") for n, (size, flaw) in enumerate(drawn) if not flaw and size >= least)
     expected = [name for _, name in sound[:count]] if len(sound) >= count else []
     assert [each.metadata.name for each in choice.disks] == expected

@@ -10,7 +10,7 @@ from tests.support.managers import settled
 from tests.support.objects import claim, create, events_of
 from volumectl import Key, Unstructured
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim
-from volumectl.controllers.local_disk._cluster import Cluster
+from volumectl.controllers.local_disk._live import VolumeLists
 from volumectl.controllers.local_disk.types import LocalDisk
 from volumectl.testing import eventually
 
@@ -307,16 +307,16 @@ async def test_a_request_that_comes_back_from_a_backup_is_void(story, site, with
 
 
 async def test_a_binding_that_races_the_approval_voids_it(story, site, monkeypatch):
-    reached, go, live_around = asyncio.Event(), asyncio.Event(), Cluster.live_around
+    reached, go, naming = asyncio.Event(), asyncio.Event(), VolumeLists.naming
 
-    async def held(cluster, node_name):
+    async def held(*args):
         reached.set()
         await go.wait()
-        return await live_around(cluster, node_name)
+        return await naming(*args)
 
     async with story.running():
         story.disk = await site.released(story.device)
-        monkeypatch.setattr(Cluster, "live_around", held)
+        monkeypatch.setattr(VolumeLists, "naming", held)
         try:
             await story.ask()
             await eventually(reached.is_set)

@@ -11,6 +11,10 @@ FINALIZER = "volumectl.io/local-disk"
 NODE_LABEL = "volumectl.io/node"
 # A new value of this annotation asks the agent for a fresh look, and comes back in status.lookAnswer.
 LOOK = "volumectl.io/look"
+# On a volume: the holder that it was published for, and its own name if an adoption chose that.
+HOLDER, ADOPTED_AS = "volumectl.io/local-disk-holder", "volumectl.io/adopted-as"
+# On a claim: the disks that it took. Unlike its status, this comes back from any backup.
+DISKS = "volumectl.io/disks"
 # /run is emptied at boot, so no link outlives the kernel names that it was made for.
 LINK_ROOT = PurePosixPath("/run/volumectl/disks")
 
@@ -40,6 +44,10 @@ def link_path(disk: LocalDisk, claim_uid: str) -> PurePosixPath:
 def disk_of_link(path: str) -> str | None:
     link = PurePosixPath(path)
     return link.name.partition("_")[0] if link.parent.parent == LINK_ROOT else None
+
+
+def holder_of_link(path: str) -> str:
+    return PurePosixPath(path).name.partition("_")[2]
 
 
 def _digested(stem: str, *parts: str, keep: int = 37, digits: int = 16) -> str:

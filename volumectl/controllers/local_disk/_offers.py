@@ -1,60 +1,51 @@
-"""Which disks may be offered, and which a claim takes. No I/O."""
+"""Which disks may be offered, and to which claim or pool. No I/O."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
-from volumectl import Object, format_quantity, parse_quantity
-from volumectl.api.views import Node, PersistentVolume
-from volumectl.controllers.local_disk._names import FINALIZER
+from volumectl import Selector, format_quantity, parse_quantity
+from volumectl.api.views import Node
+from volumectl.controllers.local_disk._names import DISKS
+from volumectl.controllers.local_disk._states import fault
+from volumectl.controllers.local_disk._views import DiskListing, TrackedVolume
 from volumectl.controllers.local_disk._volumes import names_disk
-from volumectl.controllers.local_disk.types import ClaimState, LocalDisk, LocalDiskClaim
-
-_MOST_REFUSALS = 100
+from volumectl.controllers.local_disk.types import (
+    ClaimState,
+    DiskSelector,
+    LocalDisk,
+    LocalDiskClaim,
+    LocalDiskPool,
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Surroundings:
-    """What bears on the disks of one node. The lists may hold objects that do not."""
+    """What bears on some disks of one node. The lists may hold objects that do not."""
 
     node: Node | None
-    volumes: Sequence[PersistentVolume]
-    disks: Sequence[LocalDisk]
+    volumes: Sequence[TrackedVolume]
+    same_wwn: Sequence[DiskListing]
+
+    def naming(self, disk: LocalDisk) -> list[TrackedVolume]:
+        found = (each for each in self.volumes if names_disk(each, disk, self.node))
+        return sorted(found, key=lambda each: each.metadata.name)
 
     def named_by(self, disk: LocalDisk) -> str:
-        names = sorted(each.metadata.name for each in self.volumes if names_disk(each, disk, self.node))
-        return f"the PersistentVolume {names[0]} names it" if names else ""
+        found = self.naming(disk)
+        return f"the PersistentVolume {found[0].metadata.name} names it" if found else ""
 
     def shared(self, disk: LocalDisk) -> str:
-        """Serials repeat across nodes, but a WWN that does is one disk, cabled to both or moved."""
-        if not disk.status.identity.startswith("wwn:"):
-            return ""
+        """Serials repeat across nodes, but a WWN that does is one disk, unless the serials differ."""
         nodes = sorted(
             other.spec.node_name
-            for other in self.disks
+            for other in self.same_wwn
             if other.status.identity == disk.status.identity
+            and len({other.status.serial, disk.status.serial} - {""}) < 2
             and other.spec.node_name != disk.spec.node_name
-            and (other.status.state == "Active" or other.status.holder)
+            and (other.status.state == "Active" or other.status.holder is not None)
         )
         return f"the node {nodes[0]} has a disk with the same WWN" if nodes else ""
-
-
-@dataclass(frozen=True, slots=True)
-class Choice:
-    """All the disks that a claim needs, or none and the reason."""
-
-    disks: Sequence[LocalDisk] = ()
-    message: str = ""
-
-
-def holds_disks(claim: Object) -> bool:
-    """A claim that is being deleted keeps its disks for as long as it has our finalizer."""
-    return not claim.metadata.deletion_timestamp or FINALIZER in claim.metadata.finalizers
-
-
-def is_set_aside(disk: LocalDisk, claim: LocalDiskClaim) -> bool:
-    """Whether the disk is promised to the claim, but not handed over, so that it can still be given back."""
-    reference = disk.spec.claim_ref
-    return reference is not None and reference.uid == claim.metadata.uid and disk.status.holder is None
 
 
 def free_state(disk: LocalDisk, around: Surroundings) -> ClaimState | None:
@@ -66,64 +57,54 @@ def free_state(disk: LocalDisk, around: Surroundings) -> ClaimState | None:
 
 def obstacle(disk: LocalDisk, around: Surroundings) -> str:
     """Why nobody may be given this disk to write on, whatever its claim. Empty if they may."""
-    status = disk.status
-    if status.state != "Active":
-        return "it is inactive" if status.state else "no agent has reported on it"
-    if status.identity_problem:
-        return status.identity_problem
-    if not status.blank:
-        return status.usage or "it is not known to be blank"
-    if status.health == "Failed":
-        return "it fails its SMART health check"
-    return around.named_by(disk) or around.shared(disk)
+    contents = "" if disk.status.blank else disk.status.usage or "it is not known to be blank"
+    return fault(disk) or contents or around.named_by(disk) or around.shared(disk)
 
 
-def choose(claim: LocalDiskClaim, around: Surroundings, taken: Mapping[str, str]) -> Choice:
-    """`taken` has the name of the claim for each disk that a Bound claim lists."""
-    spec = claim.spec
-    disks = sorted(
-        (disk for disk in around.disks if disk.spec.node_name == spec.node_name),
-        # What an interrupted attempt set aside comes first, so that no other disk is touched.
-        key=lambda disk: (not is_set_aside(disk, claim), disk.status.capacity_bytes, disk.metadata.name),
-    )
-    if not disks:
-        return Choice(message=f"The node {spec.node_name} has no LocalDisk. Is its disk agent running?")
-    reasons = {
-        disk.metadata.name: _unavailable(disk, claim, around, taken) or _misfit(disk, claim) for disk in disks
-    }
-    fitting = [disk for disk in disks if not reasons[disk.metadata.name]]
-    if len(fitting) >= spec.count:
-        return Choice(fitting[: spec.count])
-    refusals = [f"{name}: {reason}." for name, reason in sorted(reasons.items()) if reason]
-    if len(refusals) > _MOST_REFUSALS:
-        refusals[_MOST_REFUSALS:] = [f"And {len(refusals) - _MOST_REFUSALS} more."]
-    return Choice(message=" ".join([f"Found {len(fitting)} of {spec.count} disks.", *refusals]))
-
-
-def _unavailable(
-    disk: LocalDisk, claim: LocalDiskClaim, around: Surroundings, taken: Mapping[str, str]
-) -> str:
-    status, reference = disk.status, disk.spec.claim_ref
-    if status.claim_state == "Released":
-        return "it is released, and not wiped"
-    if status.holder:
-        return f"it is claimed by {status.holder.name}"
-    if disk.metadata.name in taken:
-        return f"it is claimed by {taken[disk.metadata.name]}"
-    if reference and not is_set_aside(disk, claim):
-        return f"it is claimed by {reference.name}"
-    if disk.metadata.deletion_timestamp:
-        return "it is being deleted"
-    if disk.spec.reserved:
-        return "it is reserved"
-    # Not claimState, which follows from the same facts a moment later: a larger disk would win meanwhile.
-    return obstacle(disk, around)
-
-
-def _misfit(disk: LocalDisk, claim: LocalDiskClaim) -> str:
+def misfit(disk: LocalDisk, claim: LocalDiskClaim) -> str:
     spec, status = claim.spec, disk.status
     if spec.disk_type and status.type != spec.disk_type:
         return f"it is {status.type or 'of no known type'}, not {spec.disk_type}"
     if spec.min_capacity is not None and status.capacity_bytes < parse_quantity(spec.min_capacity):
         return f"it has {format_quantity(status.capacity_bytes)}, less than {spec.min_capacity}"
     return ""
+
+
+def disks_note(claim: LocalDiskClaim, disks: Sequence[str], *, own: bool) -> str:
+    """The claim's annotation: the disks that it takes itself, or else those of an earlier life."""
+    return f"{claim.metadata.name}/{claim.metadata.uid if own else ''}:{','.join(disks)}"
+
+
+def noted_disks(claim: LocalDiskClaim) -> list[str]:
+    """The disks that the claim had before it was restored. A copy under another name has had none."""
+    who, _, disks = claim.metadata.annotations.get(DISKS, "").partition(":")
+    name, _, uid = who.partition("/")
+    return disks.split(",") if disks and name == claim.metadata.name and uid != claim.metadata.uid else []
+
+
+def pool_problem(pool: LocalDiskPool) -> str:
+    """Why the pool cannot be understood. It then takes no disk, and gives none up."""
+    try:
+        Selector(pool.spec.node_selector or "")
+    except ValueError as error:
+        return f"spec.nodeSelector is not valid: {error}"
+    wanted = pool.spec.disk_selector or DiskSelector()
+    try:
+        sizes = [parse_quantity(it) for it in (wanted.min_capacity, wanted.max_capacity) if it is not None]
+    except ValueError as error:
+        return f"spec.diskSelector is not valid: {error}"
+    return "" if sizes == sorted(sizes) else "spec.diskSelector has a minCapacity above its maxCapacity"
+
+
+def selects(pool: LocalDiskPool, disk: LocalDisk, node: Node | None) -> bool:
+    wanted, status = pool.spec.disk_selector or DiskSelector(), disk.status
+    return (
+        node is not None
+        and not (pool.metadata.deletion_timestamp or disk.metadata.deletion_timestamp or disk.spec.reserved)
+        and Selector(pool.spec.node_selector or "").matches(node.metadata.labels)
+        and (wanted.allow_removable or not status.removable)
+        and (not wanted.types or status.type in wanted.types)
+        and (wanted.min_capacity is None or status.capacity_bytes >= parse_quantity(wanted.min_capacity))
+        and (wanted.max_capacity is None or status.capacity_bytes <= parse_quantity(wanted.max_capacity))
+        and any(fnmatchcase(status.model.lower(), each.lower()) for each in wanted.models or ["*"])
+    )

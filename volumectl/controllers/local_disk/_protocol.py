@@ -44,6 +44,11 @@ class Tokens:
             return False
         return asyncio.get_running_loop().time() - self._open.pop(disk)[1] <= _FRESH_FOR
 
+    def is_late(self, disk: str, answer: str) -> bool:
+        """Whether `answer` is to the open question, and too late for `accept`."""
+        token, asked = self._open.get(disk, (None, 0.0))
+        return token == answer and asyncio.get_running_loop().time() - asked > _FRESH_FOR
+
     def forget(self, disk: str) -> None:
         self._open.pop(disk, None)
 
@@ -94,6 +99,8 @@ def _difference(old: msgspec.Struct, new: msgspec.Struct) -> dict[str, Any]:
             continue
         if isinstance(before, msgspec.Struct) and isinstance(after, msgspec.Struct):
             patch[field.encode_name] = _difference(before, after)
+        elif isinstance(before, dict) and isinstance(after, dict):
+            patch[field.encode_name] = dict.fromkeys(before) | after
         else:
             patch[field.encode_name] = None if after in ("", []) else to_json(after)
     return patch

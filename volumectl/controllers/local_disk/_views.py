@@ -35,13 +35,31 @@ class TrackedVolumeStatus(PersistentVolumeStatus):
     last_phase_transition_time: datetime | None = None
 
 
-class TrackedVolume(PersistentVolume):
+class TrackedVolume(LocalVolume):
     metadata: TrackedMeta = field(default_factory=TrackedMeta)
     status: TrackedVolumeStatus = field(default_factory=TrackedVolumeStatus)
 
 
 class TrackedDisk(Object, api_version="volumectl.io/v1alpha1", kind="LocalDisk", namespaced=False):
     metadata: TrackedMeta = field(default_factory=TrackedMeta)
+
+
+class Nameplate(Model):
+    state: str = ""
+    identity: str = ""
+    serial: str = ""
+    holder: Model | None = None
+
+
+class Placement(Model):
+    node_name: str = ""
+
+
+class DiskListing(Object, api_version="volumectl.io/v1alpha1", kind="LocalDisk", namespaced=False):
+    """Fits every disk, so that one that its type cannot read still counts against another with its WWN."""
+
+    spec: Placement = field(default_factory=Placement)
+    status: Nameplate = field(default_factory=Nameplate)
 
 
 class ListedDisks(Model):

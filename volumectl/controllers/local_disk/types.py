@@ -1,18 +1,24 @@
 """The resources of local disks, and the tie between a published volume and its disk."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from volumectl import Column, Condition, CustomResource, Model, Quantity, Rule
+from volumectl import Column, Condition, CustomResource, LabelSelector, Model, Quantity, Rule
 from volumectl.api.views import PersistentVolume
 
 __all__ = [
     "DISK_ANNOTATION",
+    "Adoption",
     "ClaimReference",
     "ClaimState",
     "DiskClaimSpec",
     "DiskClaimStatus",
+    "DiskCount",
+    "DiskPoolSpec",
+    "DiskPoolStatus",
+    "DiskSelector",
     "DiskSpec",
     "DiskStatus",
     "DiskType",
@@ -20,8 +26,11 @@ __all__ = [
     "Imprint",
     "LocalDisk",
     "LocalDiskClaim",
+    "LocalDiskPool",
+    "Reclaim",
     "Tenancy",
     "VolumeUse",
+    "VolumeUser",
     "WipeRequest",
     "WipeStatus",
     "published_disk",
@@ -38,6 +47,12 @@ _Name = Annotated[
 ]
 _NodeName = Annotated[_Name, Rule("self == oldSelf", "nodeName cannot be changed")]
 _Uid = Annotated[str, Meta(max_length=64, pattern=r"^[-a-z0-9]*$")]
+_Capacity = Annotated[Quantity, Rule("!string(self).startsWith('-')", "a capacity cannot be negative")]
+_FsType = Annotated[str, Meta(pattern=r"^[a-z0-9]+$", max_length=32)]
+_VolumeMode = Literal["Filesystem", "Block"]
+_FS_TYPE_RULE = Rule(
+    "!has(self.fsType) || self.volumeMode == 'Filesystem'", "fsType needs the volumeMode Filesystem"
+)
 
 
 def published_disk(volume: PersistentVolume) -> str | None:
@@ -57,6 +72,25 @@ class ClaimReference(Model):
     """The claim's UID."""
 
 
+class Adoption(Model):
+    """Asks for a disk to be given, with its data, to one PersistentVolumeClaim."""
+
+    disk_uid: _Uid
+    """The UID of this LocalDisk, so that a copy from a backup asks for nothing."""
+    namespace: _Name
+    """The namespace of the PersistentVolumeClaim, which need not exist yet."""
+    name: _Name
+    """Its name."""
+    storage_class_name: _Name
+    """The class of the volume."""
+    uid: _Uid = ""
+    """The UID of the PersistentVolumeClaim, if it exists."""
+    volume_name: _Name | None = None
+    """The name that the volume must have, if the PersistentVolumeClaim names one."""
+    volume_mode: _VolumeMode = "Filesystem"
+    """The mode of the volume. Filesystem needs a filesystem on the disk."""
+
+
 class DiskSpec(Model):
     """Where the disk is, and what is asked of it."""
 
@@ -65,23 +99,32 @@ class DiskSpec(Model):
     claim_ref: ClaimReference | None = None
     """The claim that took the disk. Changing it never frees the disk: only a wipe does."""
     reserved: bool = False
-    """True keeps new claims from taking the disk."""
+    """True keeps pools and new claims from taking the disk, and its pool from wiping it."""
     wipe: _Uid = ""
     """Set this to status.holder.uid to have the whole disk zeroed once that claim has released it.
 
     The request is void if a volume of the disk binds to another PersistentVolumeClaim first.
     """
+    release: _Uid = ""
+    """Set this to status.holder.uid to have the disk's volume deleted and the disk Released, with its data.
+
+    It is removed if the volume is bound. For a disk with no holder, set it to the LocalDisk's own UID.
+    """
+    adopt: Adoption | None = None
+    """What `volumectl disks adopt` asks for. The manager removes it once it is done or refused."""
 
 
 class Holder(Model):
-    """The claim whose data may be on the disk."""
+    """Whose data may be on the disk."""
 
     name: str
-    """The claim's name."""
+    """The name of a LocalDiskClaim, or pool/NAME, or pvc/NAMESPACE/NAME for an adopted disk with neither."""
     uid: str
-    """The claim's UID, which spec.wipe must repeat."""
+    """What spec.wipe must repeat. It is a claim's UID at first, and another after each wipe."""
     manual: bool = False
     """True if spec.claimRef named no LocalDiskClaim. Removing it then releases the disk."""
+    claim_uid: str = ""
+    """The UID of the LocalDiskClaim, where that is not `uid`."""
 
 
 class VolumeUse(Model):
@@ -97,6 +140,40 @@ class VolumeUse(Model):
     """If it has no tenant, a mark that changes when it has had one."""
 
 
+class VolumeUser(Model):
+    """A PersistentVolumeClaim that has or had the disk."""
+
+    namespace: str
+    """Its namespace."""
+    name: str
+    """Its name."""
+    uid: str = ""
+    """Its UID. Empty while the volume is only reserved for it."""
+    volume_name: str = ""
+    """The PersistentVolume through which it had the disk."""
+    labels: dict[str, str] = {}
+    """The labels of that volume."""
+    released_at: datetime | None = None
+    """When it let go of the volume."""
+
+
+class Reclaim(Model):
+    """The manager's record that a volume was in service under a pool whose policy is Wipe."""
+
+    disk_uid: str
+    """The UID of the LocalDisk that this was written on. A restored copy has another."""
+    volume_name: str
+    """The PersistentVolume."""
+    volume_uid: str
+    """Its UID."""
+    delay_seconds: int
+    """The pool's delay at the time, or the longest that it has had since."""
+    tenant: str = ""
+    """The UID of the deleted PersistentVolumeClaim whose data is to be erased."""
+    wipe_at: datetime | None = None
+    """When the delay ends. Until then the data can be rescued."""
+
+
 class Tenancy(Model):
     """What the manager last saw of a held disk's users. A wipe request is judged against it."""
 
@@ -108,6 +185,10 @@ class Tenancy(Model):
     """The PersistentVolumes that name the disk."""
     spent_wipe: str = ""
     """The spec.wipe that erased an earlier holder's data. It may be left in place."""
+    user: VolumeUser | None = None
+    """The PersistentVolumeClaim that one of those volumes is bound to, or reserved for."""
+    unused: bool = False
+    """True while it is certain that nothing has been bound to the disk since it was found blank."""
 
 
 class WipeRequest(Model):
@@ -205,6 +286,10 @@ class DiskStatus(Model):
     """Whether spec.wipe is armed or void, while it names the holder."""
     tenancy: Tenancy | None = None
     """What the manager last saw of the disk's users, while it has a holder."""
+    last_user: VolumeUser | None = None
+    """The latest PersistentVolumeClaim to let go of the disk, until the disk is wiped."""
+    reclaim: Reclaim | None = None
+    """Set if the disk's pool is to wipe it once its PersistentVolumeClaim is deleted."""
 
     @property
     def paths(self) -> list[str]:
@@ -226,6 +311,7 @@ class LocalDisk(
         Column("State", ".status.state"),
         Column("ClaimState", ".status.claimState"),
         Column("Claim", ".status.holder.name"),
+        Column("PVC", ".status.tenancy.user.name"),
         Column("WipeRequest", ".status.wipeRequest.phase"),
         Column("Health", ".status.health", wide=True),
         Column("Reserved", ".spec.reserved", type="boolean", wide=True),
@@ -241,32 +327,22 @@ class LocalDisk(
     """What the agent found, and what the manager made of it."""
 
 
-class DiskClaimSpec(
-    Model,
-    rules=[
-        Rule(
-            "!has(self.fsType) || self.volumeMode == 'Filesystem'",
-            "fsType needs the volumeMode Filesystem",
-        )
-    ],
-):
+class DiskClaimSpec(Model, rules=[_FS_TYPE_RULE]):
     """Which disks are wanted. It cannot be changed once the claim is Bound."""
 
     node_name: _NodeName
     """The node whose disks are wanted."""
     count: Annotated[int, Meta(ge=1, le=256)] = 1
     """How many disks. The claim gets all of them or none."""
-    min_capacity: (
-        Annotated[Quantity, Rule("!string(self).startsWith('-')", "minCapacity cannot be negative")] | None
-    ) = None
+    min_capacity: _Capacity | None = None
     """The least size of each disk, such as 500Gi."""
     disk_type: DiskType | None = None
     """The kind of disk. Any, if unset."""
     storage_class_name: _Name | None = None
     """If set, each disk is published as a local PersistentVolume of this class."""
-    volume_mode: Literal["Filesystem", "Block"] = "Filesystem"
+    volume_mode: _VolumeMode = "Filesystem"
     """The mode of those volumes. Kubelet formats a Filesystem volume at its first use."""
-    fs_type: Annotated[str, Meta(pattern=r"^[a-z0-9]+$", max_length=32)] | None = None
+    fs_type: _FsType | None = None
     """The filesystem that kubelet makes, such as xfs. Its own default is ext4."""
 
 
@@ -282,7 +358,7 @@ class DiskClaimStatus(Model):
     volumes: list[str] = []
     """The names of the PersistentVolumes that are published for them."""
     conditions: list[Condition] = []
-    """Ready, once it is bound, its disks are active, and any volumes are published."""
+    """Ready, once it is bound, its disks are active, and any volumes are published. StorageClassMissing."""
 
 
 class LocalDiskClaim(
@@ -314,3 +390,89 @@ class LocalDiskClaim(
     """Which disks are wanted."""
     status: DiskClaimStatus = field(default_factory=DiskClaimStatus)
     """What the claim got."""
+
+
+class DiskSelector(Model):
+    """Selects disks. Every part must match, so an empty selector matches all but removable disks."""
+
+    min_capacity: _Capacity | None = None
+    """The least size, such as 500Gi."""
+    max_capacity: _Capacity | None = None
+    """The greatest size."""
+    types: Annotated[list[DiskType], Meta(max_length=3)] = []
+    """The kinds of disk. Any, if empty."""
+    models: Annotated[list[Annotated[str, Meta(min_length=1, max_length=128)]], Meta(max_length=64)] = []
+    """Patterns such as "Samsung*", one of which must match the whole model, in any case. Any, if empty."""
+    allow_removable: bool = False
+    """True lets removable media match too, such as USB sticks."""
+
+
+class DiskPoolSpec(Model, rules=[_FS_TYPE_RULE]):
+    """Which disks are published, and how. An edit never erases a disk, or takes one from its user."""
+
+    storage_class_name: _Name
+    """Each disk is published as a local PersistentVolume of this class."""
+    node_selector: LabelSelector | None = None
+    """Selects nodes by their labels. Every node, if unset."""
+    disk_selector: DiskSelector | None = None
+    """Selects among the blank disks of those nodes. All but removable ones, if unset."""
+    volume_mode: _VolumeMode = "Filesystem"
+    """The mode of the volumes. Kubelet formats a Filesystem volume at its first use."""
+    fs_type: _FsType | None = None
+    """The filesystem that kubelet makes, such as xfs. Its own default is ext4."""
+    reclaim_policy: Literal["Retain", "Wipe"] = "Retain"
+    """Once a disk's PersistentVolumeClaim is deleted: keep its data, or erase it and publish it again."""
+    wipe_delay_seconds: Annotated[int, Meta(ge=0, le=366 * 86400)] = 3600
+    """With Wipe, for how long the data can still be rescued."""
+
+
+class DiskCount(Model):
+    """A number of disks, and their size together."""
+
+    disks: int
+    """How many."""
+    bytes: int
+    """Their size."""
+
+
+class DiskPoolStatus(Model):
+    """The pool's disks. Each counts once."""
+
+    free: DiskCount | None = None
+    """Those that are published, and have no PersistentVolumeClaim."""
+    bound: DiskCount | None = None
+    """Those that a PersistentVolumeClaim has."""
+    released: DiskCount | None = None
+    """Those that keep the data of a deleted PersistentVolumeClaim, or are being wiped."""
+    failed: DiskCount | None = None
+    """Those that are missing, unreadable or failing, or whose node is gone, bound or not."""
+    pending: DiskCount | None = None
+    """Those that are not published yet."""
+    conditions: list[Condition] = []
+    """Ready, if the pool is valid, has disks and can publish them. StorageClassMissing."""
+
+
+class LocalDiskPool(
+    CustomResource,
+    api_version="volumectl.io/v1alpha1",
+    namespaced=False,
+    short_names=["ldp"],
+    categories=["volumectl"],
+    columns=[
+        Column("Class", ".spec.storageClassName"),
+        Column("Reclaim", ".spec.reclaimPolicy"),
+        Column("Free", ".status.free.disks", type="integer"),
+        Column("Bound", ".status.bound.disks", type="integer"),
+        Column("Released", ".status.released.disks", type="integer"),
+        Column("Failed", ".status.failed.disks", type="integer"),
+        Column("Pending", ".status.pending.disks", type="integer"),
+        Column("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+        Column("Message", '.status.conditions[?(@.type=="Ready")].message', wide=True),
+    ],
+):
+    """Publishes every blank disk that fits, on every node that matches, now and later."""
+
+    spec: DiskPoolSpec
+    """Which disks are published, and how."""
+    status: DiskPoolStatus = field(default_factory=DiskPoolStatus)
+    """The pool's disks."""

@@ -3,6 +3,8 @@
 It is lost with the process. That can make a wipe request void, and never arms one.
 """
 
+from collections.abc import Set
+
 from cachetools import LRUCache
 
 from volumectl import DeleteEvent, Event
@@ -40,13 +42,11 @@ class Witness:
             self._unasked[event.metadata.uid] = event.metadata.generation or 0
         return True
 
-    def awaits_ending(self, volume_uid: str) -> bool:
-        """Whether the watch has yet to tell of this volume's deletion."""
-        return volume_uid in self._watched
-
-    def ending(self, volume_uid: str) -> TrackedVolume | None:
-        """The volume as it was when it was deleted, if that was seen."""
-        return self._endings.get(volume_uid)
+    def endings(self, volume_uids: Set[str]) -> list[TrackedVolume] | None:
+        """Those volumes that were seen to go, as they were then. None if the watch has yet to tell of one."""
+        if not self._watched.isdisjoint(volume_uids):
+            return None
+        return [self._endings[uid] for uid in sorted(volume_uids) if uid in self._endings]
 
     def saw_withdrawal(self, disk: LocalDisk) -> bool:
         """Whether the disk has been without a request since its record was written."""

@@ -9,16 +9,13 @@ Where the record is missing or behind, the server's timestamps may yet prove tha
 Whatever neither proves is void.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from volumectl import Object
-from volumectl.controllers.local_disk._protocol import updated
 from volumectl.controllers.local_disk._views import TrackedDisk, TrackedMeta, TrackedVolume
-from volumectl.controllers.local_disk.types import LocalDisk, Tenancy, VolumeUse, WipeRequest
+from volumectl.controllers.local_disk._volumes import WAS_BOUND
+from volumectl.controllers.local_disk.types import LocalDisk, VolumeUse, WipeRequest
 
-# The binder sets it, and it outlasts the claimRef.
-_WAS_BOUND = "pv.kubernetes.io/bound-by-controller"
 # Timestamps are in whole seconds, and may come from different API servers.
 _CLOCK_SLACK = timedelta(seconds=2)
 # Of a disk that was made, and then given its first claimRef.
@@ -30,21 +27,6 @@ ARMED = WipeRequest(phase="Armed", message="A wipe is armed. It is void if a vol
 def void(reason: str) -> WipeRequest:
     again = "To erase what is on the disk now, remove spec.wipe, wait until this clears, and set it again."
     return WipeRequest(phase="Void", message=f"The wipe request is void: {reason}. {again}")
-
-
-def tenancy_of(disk: LocalDisk, volumes: Iterable[TrackedVolume], spent_wipe: str) -> Tenancy:
-    return Tenancy(
-        disk_uid=disk.metadata.uid,
-        generation=disk.metadata.generation or 0,
-        volumes=sorted(map(_use_of, volumes), key=lambda use: use.name),
-        spent_wipe=spent_wipe,
-    )
-
-
-def with_new_volume(disk: LocalDisk, volume: Object) -> Tenancy | None:
-    """The record of a disk that no volume named, once this one has been made of it."""
-    record, use = disk.status.tenancy, VolumeUse(name=volume.metadata.name, uid=volume.metadata.uid)
-    return record and updated(record, volumes=[*record.volumes, use])
 
 
 def doubt(disk: LocalDisk, volumes: Sequence[TrackedVolume]) -> str:
@@ -89,7 +71,7 @@ def came_last(disk: LocalDisk, tracked: TrackedDisk, volumes: Sequence[TrackedVo
     return all(time is not None and asked - time >= _CLOCK_SLACK for time in earlier)
 
 
-def _use_of(volume: TrackedVolume) -> VolumeUse:
+def use_of(volume: TrackedVolume) -> VolumeUse:
     metadata, status, reference = volume.metadata, volume.status, volume.spec.claim_ref
     tenant, free_since = reference.uid if reference else "", ""
     if not tenant and status.phase not in ("", "Pending"):
@@ -100,7 +82,7 @@ def _use_of(volume: TrackedVolume) -> VolumeUse:
 
 
 def _new_binding(volume: TrackedVolume, recorded: VolumeUse | None) -> str:
-    use, reference = _use_of(volume), volume.spec.claim_ref
+    use, reference = use_of(volume), volume.spec.claim_ref
     if use == recorded:
         return ""
     if reference and use.tenant:
@@ -109,7 +91,7 @@ def _new_binding(volume: TrackedVolume, recorded: VolumeUse | None) -> str:
             " and the request is not known to be later than that"
         )
     is_new = recorded is None or not (recorded.tenant or recorded.free_since)
-    if is_new and _WAS_BOUND not in volume.metadata.annotations:
+    if is_new and WAS_BOUND not in volume.metadata.annotations:
         return ""
     # A volume that is free again keeps no trace of how many have had it.
     return f"the PersistentVolume {use.name} was freed for reuse, and may have been bound since the request"
@@ -122,7 +104,7 @@ def _lost(recorded: Mapping[str, VolumeUse], volumes: Sequence[TrackedVolume]) -
 
 def _bound_by(volume: TrackedVolume) -> datetime | None:
     """A time after which the volume has not been bound anew."""
-    if _use_of(volume).tenant:
+    if use_of(volume).tenant:
         return _last_write(volume.metadata, "f:spec", "f:claimRef")
     return volume.status.last_phase_transition_time if volume.status.phase == "Available" else None
 

@@ -1,0 +1,24 @@
+"""What `volumectl disks` shares with the manager, so that both judge a disk alike."""
+
+from volumectl.controllers.local_disk._disks import adoption_problem
+from volumectl.controllers.local_disk._names import FINALIZER, LOOK
+from volumectl.controllers.local_disk._protocol import request_phase
+from volumectl.controllers.local_disk._states import claim_uid, fault, is_unused, phase_of
+from volumectl.controllers.local_disk._views import TrackedVolume
+from volumectl.controllers.local_disk._volumes import is_bound, names_disk, origin, published_for
+
+__all__ = [
+    "FINALIZER",
+    "LOOK",
+    "TrackedVolume",
+    "adoption_problem",
+    "claim_uid",
+    "fault",
+    "is_bound",
+    "is_unused",
+    "names_disk",
+    "origin",
+    "phase_of",
+    "published_for",
+    "request_phase",
+]
