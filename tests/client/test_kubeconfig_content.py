@@ -59,7 +59,9 @@ async def test_only_trusted_content_reaches_this_machine(parts, tmp_path, monkey
 async def test_no_error_quotes_the_content(parts):
     secret = "hunter2's"
     text = yaml.safe_dump(parts.config(user={"token": secret}))
+    doubling = "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(20))
     faults = [
+        (f"a0: &a0 {{a: b}}\n{doubling}".encode(), "expands to over"),
         (text, "pass content as bytes"),
         (json.dumps(parts.config(user={"token": secret})), "pass content as bytes"),
         (base64.b64encode(text.encode()).decode(), "pass content as bytes"),

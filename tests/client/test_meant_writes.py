@@ -11,6 +11,7 @@ from kubernetes import client as official
 from msgspec import field, structs
 
 from tests.support.widgets import ConfigMap
+from volumectl import ApiError
 from volumectl import (
     BadRequest,
     Client,
@@ -223,6 +224,13 @@ async def test_an_apply_can_empty_a_map_or_a_model(kube_client, meta, full, empt
             await kube_client.apply(Thing(metadata=meta(), spec=fields)), fields
         )
         assert (thing.spec, thing.status) == (fields, fields)
+
+
+async def test_a_dry_run_of_an_apply_that_takes_two_writes_makes_neither(kube_client, meta):
+    full = await kube_client.apply(Thing(metadata=meta(), spec=Fields(counts={"a": 1})))
+    with pytest.raises(ApiError, match=r"two writes, as it empties spec\.counts"):
+        await kube_client.apply(Thing(metadata=meta(), spec=Fields(counts={})), dry_run=True)
+    assert await kube_client.get(Thing, full.key) == full
 
 
 @pytest.mark.parametrize("in_place", [False, True])

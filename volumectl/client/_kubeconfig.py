@@ -198,7 +198,7 @@ def _parsed(content: Content, path: Path) -> _File:
     except ValueError as error:
         raise ConfigError(f"the kubeconfig {path} {error}") from None
     if file.kind not in ("Config", ""):
-        raise ConfigError(f"{what} is not a kubeconfig: its kind is {file.kind!r}")
+        raise ConfigError(f"{what} is not a kubeconfig: its kind is {file.kind!r}, not Config")
     for section in ("cluster", "user", "context"):
         names = [name for name, _ in _entries(file, section)]
         if len(set(names)) != len(names):

@@ -8,12 +8,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import yaml
-from yaml.composer import Composer
+from yaml.composer import Composer, ComposerError
 from yaml.resolver import Resolver
 
 _TAG = "tag:yaml.org,2002:"
 # A lone `=`, a date, base 60 such as 12:30, a prefix with no digits, and hexadecimal beyond 64 bits.
 _TEXT_IN_GO = re.compile(r"=|\d{4}-\d.*|.*:.*|[-+]?0[bx]_*|[-+]?0x[0-9a-fA-F]{17,}", re.DOTALL)
+# A few lines of aliases to aliases can stand for more values than memory holds. Go refuses them too.
+_MOST_VALUES = 1_000_000
 
 
 class _Resolver(Resolver):
@@ -29,6 +31,18 @@ class _Loader(_Resolver, Composer, yaml.CSafeLoader):
     def __init__(self, data: bytes) -> None:
         yaml.CSafeLoader.__init__(self, data)
         Composer.__init__(self)
+        self._values = 0
+        self._sizes: dict[int, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        before, is_alias = self._values, self.check_event(yaml.AliasEvent)
+        node = super().compose_node(parent, index)
+        # One with no size yet holds itself.
+        self._values += self._sizes.get(id(node), _MOST_VALUES) if is_alias else 1
+        self._sizes[id(node)] = self._values - before
+        if self._values > _MOST_VALUES:
+            raise ComposerError(problem=f"it expands to over {_MOST_VALUES} values")
+        return node
 
     def construct_untagged(self, node: Any) -> Any:
         if isinstance(node, yaml.MappingNode):
