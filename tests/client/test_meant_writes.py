@@ -11,8 +11,8 @@ from kubernetes import client as official
 from msgspec import field, structs
 
 from tests.support.widgets import ConfigMap
-from volumectl import ApiError
 from volumectl import (
+    ApiError,
     BadRequest,
     Client,
     Condition,
