@@ -83,7 +83,7 @@ async def test_the_official_client_sends_through_ours(parts, tmp_path, kube_name
             raise LeadershipLost("lost")
 
         async def in_a_pass():
-            write_scope.set(WriteScope(guard, client.internal, "a/b"))
+            write_scope.set(WriteScope(guard, {client.internal: ""}, "a/b"))
             await asyncio.to_thread(core.delete_namespaced_config_map, "a", ns)
 
         with pytest.raises(LeadershipLost):

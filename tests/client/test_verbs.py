@@ -35,7 +35,7 @@ from volumectl.testing import eventually
 async def in_a_pass(client, guard=lambda: None):
     """Gives the writes that a write gate would hear of."""
     heard = []
-    token = write_scope.set(WriteScope(guard, client.internal, "a/b", heard.append))
+    token = write_scope.set(WriteScope(guard, {client.internal: ""}, "a/b", heard.append))
     try:
         yield heard
     finally:
