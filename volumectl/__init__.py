@@ -15,6 +15,7 @@ if _typing.TYPE_CHECKING:
         LabelSelectorRequirement,
         ListKeys,
         Model,
+        NotKept,
         NotOwned,
         Object,
         ObjectMeta,
@@ -68,6 +69,7 @@ if _typing.TYPE_CHECKING:
         SharedInformerFactory,
         UpdateEvent,
     )
+    from volumectl.reconcile import on_refusal
     from volumectl.runtime import (
         Cluster,
         Controller,
@@ -115,6 +117,7 @@ __all__ = [
     "Manager",
     "Model",
     "NotFound",
+    "NotKept",
     "NotOwned",
     "NotSynced",
     "Object",
@@ -146,6 +149,7 @@ __all__ = [
     "is_controlled_by",
     "is_label_key",
     "is_label_value",
+    "on_refusal",
     "owner_reference",
     "parse_quantity",
     "retry_on_conflict",
@@ -159,7 +163,7 @@ if not _typing.TYPE_CHECKING:
     # pays nothing for the plugin.
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for layer in ("api", "client", "informers", "runtime"):
+            for layer in ("api", "client", "informers", "reconcile", "runtime"):
                 module = _importlib.import_module(f"{__name__}.{layer}")
                 if name in module.__all__:
                     globals()[name] = getattr(module, name)

@@ -3,7 +3,7 @@
 from volumectl.api._codec import from_json
 from volumectl.api._conditions import Condition, find_condition, with_condition, without_condition
 from volumectl.api._crd import Column, CustomResource, Scale
-from volumectl.api._errors import DecodeError, Error, NotOwned
+from volumectl.api._errors import DecodeError, Error, NotKept, NotOwned
 from volumectl.api._model import Model
 from volumectl.api._object import Key, Object, ObjectMeta, OwnerReference, Unstructured
 from volumectl.api._ownership import controller_of, is_controlled_by, owner_reference
@@ -29,6 +29,7 @@ __all__ = [
     "LabelSelectorRequirement",
     "ListKeys",
     "Model",
+    "NotKept",
     "NotOwned",
     "Object",
     "ObjectMeta",

@@ -24,3 +24,11 @@ class NotOwned(Error):
     @property
     def is_refusal(self) -> bool:
         return True
+
+
+class NotKept(Error):
+    """Raise this where the server's answer shows that a write did not take, as when a webhook undid it."""
+
+    @property
+    def is_refusal(self) -> bool:
+        return True

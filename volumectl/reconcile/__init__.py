@@ -1,6 +1,8 @@
-"""What every reconciler would write again: children, finalizers and daemons.
+"""What every reconciler would write again: children, finalizers, daemons and refusals.
 
-Authors reach these through `Manager.sync_children` and the decorators of `Controller`.
+Authors reach the first three through `Manager.sync_children` and the decorators of `Controller`.
 """
 
-__all__: list[str] = []
+from volumectl.reconcile._refusals import on_refusal
+
+__all__ = ["on_refusal"]

@@ -11,9 +11,9 @@ from tests.support.webhooks import Deny, Down, webhook
 from volumectl import Key, Manager, ObjectMeta, is_controlled_by
 from volumectl.api.views import PersistentVolume
 from volumectl.controllers import node_collector
-from volumectl.controllers.node_collector import _reconcile
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
 from volumectl.controllers.node_collector.types import Workload
+from volumectl.runtime import _workers
 from volumectl.testing import eventually, install_operator
 
 
@@ -218,7 +218,7 @@ async def test_each_write_that_admission_refuses_or_alters_shows_and_is_made_lat
         if name == "stripped" and runtime.get("status"):
             del runtime["status"]["phase"]
 
-    monkeypatch.setattr(_reconcile, "_RETRY_REFUSAL", 0.3)
+    monkeypatch.setattr(_workers, "_AFTER_REFUSAL", 0.3)
     await install_operator(control_plane, collector())
     causes = dict.fromkeys(["create", "status", "delete"], "not today")
     causes |= {"down": "failed calling webhook", "stripped": "did not keep the runtime's phase"}

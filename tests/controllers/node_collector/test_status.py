@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from tests.support import objects
 from volumectl import OwnerReference, to_json
 from volumectl.api.views import PersistentVolumeClaim, Pod
-from volumectl.controllers.node_collector._status import Observed, use_of, wanted_status
+from volumectl.controllers.node_collector._plan import Observed, use_of
+from volumectl.controllers.node_collector._status import wanted_status
 from volumectl.controllers.node_collector.types import RuntimeStatus, Usage
 
 NOW = datetime(2025, 6, 1, tzinfo=UTC)

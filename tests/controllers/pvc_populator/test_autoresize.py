@@ -7,8 +7,8 @@ from tests.support.objects import create
 from tests.support.webhooks import Down, webhook
 from volumectl import ObjectMeta
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
-from volumectl.controllers.pvc_populator._growth import _reconcile as _autoresizer
 from volumectl.controllers.pvc_populator.types import AUTORESIZED_AT
+from volumectl.runtime import _workers
 from volumectl.testing import ControlPlaneError, eventually
 
 
@@ -96,7 +96,7 @@ async def test_a_webhook_that_is_down_or_alters_the_write_is_named(
         else:
             del claim["metadata"]["annotations"]["volumectl.io/autoresized-on"]
 
-    monkeypatch.setattr(_autoresizer, "_RETRY_REFUSAL", 0.2)
+    monkeypatch.setattr(_workers, "_AFTER_REFUSAL", 0.2)
     causes = {
         "down": "failed calling webhook",
         "undone": "not keep the request",
@@ -167,7 +167,7 @@ async def test_a_request_that_a_user_raises_at_the_same_moment_is_not_lowered(sc
 async def test_a_refusal_by_quota_gives_one_warning_and_growth_follows_when_it_is_lifted(
     scene, run_manager, monkeypatch
 ):
-    monkeypatch.setattr(_autoresizer, "_RETRY_REFUSAL", 0.2)
+    monkeypatch.setattr(_workers, "_AFTER_REFUSAL", 0.2)
     await growing(scene)
     hard, metadata = {"requests.storage": "1536Mi"}, {"namespace": scene.namespace, "name": "tight"}
     quota = await create(

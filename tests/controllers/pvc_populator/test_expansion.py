@@ -13,6 +13,7 @@ from volumectl import Client, Error, Key, Manager
 from volumectl.controllers import pvc_populator
 from volumectl.controllers.pvc_populator import Expanded, Infeasible, _setup
 from volumectl.controllers.pvc_populator._expansion import _reconcile as _resizer
+from volumectl.runtime import _workers
 from volumectl.testing import ControlPlane, eventually, install_operator
 
 INFEASIBLE = "ControllerResizeInfeasible"
@@ -266,7 +267,8 @@ async def test_each_write_that_admission_refuses_or_alters_shows_and_is_made_lat
         if name == "end-undone" and is_last:
             obj["status"]["capacity"]["storage"] = "1Gi"
 
-    monkeypatch.setattr(_resizer, "_RETRY_REFUSAL", 0.5)
+    monkeypatch.setattr(_resizer, "_REST_AFTER_REFUSAL", 0.5)
+    monkeypatch.setattr(_workers, "_AFTER_REFUSAL", 0.5)
     causes = {
         **dict.fromkeys(["start", "volume", "end"], "not today"),
         "down": "failed calling webhook",

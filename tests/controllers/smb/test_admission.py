@@ -10,7 +10,7 @@ from tests.controllers.smb.cluster import Deployment, claims, container, pod_spe
 from tests.support.managers import settled
 from tests.support.objects import events_of
 from tests.support.webhooks import Deny, Down, webhook
-from volumectl.controllers.smb import _reconcile
+from volumectl.runtime import _workers
 from volumectl.testing import eventually
 
 CHILDREN = ["configmaps", "services", "deployments"]
@@ -89,7 +89,7 @@ async def test_what_a_webhook_makes_of_the_children_is_at_rest_and_edits_still_a
 
 
 async def test_a_refusal_shows_holds_up_no_other_and_passes(cluster, running, admitting, monkeypatch):
-    monkeypatch.setattr(_reconcile, "_LOOK_AGAIN", 0.2)
+    monkeypatch.setattr(_workers, "_AFTER_REFUSAL", 0.2)
     refused = {
         ("Deployment", "denied"): Deny("policy says no"),
         ("Deployment", "down"): Down(),
@@ -120,7 +120,7 @@ async def test_a_refusal_shows_holds_up_no_other_and_passes(cluster, running, ad
 async def test_a_server_that_cannot_be_stopped_says_so_calmly_and_keeps_its_claim(
     cluster, running, admitting, monkeypatch
 ):
-    monkeypatch.setattr(_reconcile, "_LOOK_AGAIN", 3600)
+    monkeypatch.setattr(_workers, "_AFTER_REFUSAL", 3600)
 
     def refuse(obj):
         if obj["metadata"]["name"] == "files" and obj["spec"]["replicas"] == 0:

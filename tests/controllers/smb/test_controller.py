@@ -10,7 +10,8 @@ from tests.support.objects import claim, config_map, create, events_of
 from tests.support.objects import pod as pod_fields
 from volumectl import Key, Manager, is_controlled_by
 from volumectl.api.views import Namespace, PersistentVolumeClaim
-from volumectl.controllers.smb import _reconcile, setup
+from volumectl.controllers.smb import setup
+from volumectl.runtime import _workers
 from volumectl.testing import eventually
 
 SPOT = {"key": "spot", "operator": "Exists"}
@@ -37,7 +38,7 @@ EVERYTHING = {
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(_reconcile, "_LOOK_AGAIN", 0.2)
+    monkeypatch.setattr(_workers, "_AFTER_REFUSAL", 0.2)
 
 
 async def label_namespace(cluster, labels):

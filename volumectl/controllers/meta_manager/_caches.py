@@ -3,10 +3,9 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterable
-from dataclasses import dataclass, field
 from typing import TypeVar
 
-from volumectl import Index, Informer, Key
+from volumectl import Key, Manager
 from volumectl.api.views import Namespace, PersistentVolume, PersistentVolumeClaim, Pod
 from volumectl.controllers.meta_manager._plan import Plan, Scope, plan_claim, plan_pod, user_of
 from volumectl.controllers.meta_manager._policies import PolicySet
@@ -21,36 +20,31 @@ T = TypeVar("T")
 _SLICE = 0.005
 
 
-class CurrentPolicies:
-    """Parses the policies once for each change."""
-
-    def __init__(self, informer: Informer[StoredPolicy]) -> None:
-        self.informer, self._parsed, self._outdated = informer, PolicySet([]), True
+class Caches:
+    def __init__(self, manager: Manager) -> None:
+        self.policies = manager.informer(StoredPolicy)
+        self.namespaces = manager.informer(Namespace)
+        self.claims = manager.informer(PersistentVolumeClaim)
+        self.volumes = manager.informer(PersistentVolume)
+        self.pods = manager.informer(Pod)
+        self.pods_by_claim = self.pods.index(Pod.claim_keys)
+        self.answers = Answers()
+        self._parsed, self._outdated = PolicySet([]), True
 
     @property
-    def now(self) -> PolicySet:
+    def policy_set(self) -> PolicySet:
+        """The policies, parsed once for each change."""
         if self._outdated:
-            old, self._parsed, self._outdated = self._parsed, PolicySet(self.informer.lister.list()), False
+            old, self._parsed, self._outdated = self._parsed, PolicySet(self.policies.lister.list()), False
             for name, problem in self._parsed.broken.items() - old.broken.items():
                 logger.warning("the MetadataPolicy %s is invalid, and is left out: %s", name, problem)
         return self._parsed
 
-    def note_change(self) -> None:
+    def note_policy_change(self) -> None:
         self._outdated = True
 
-
-@dataclass(frozen=True, slots=True)
-class Caches:
-    policies: CurrentPolicies
-    namespaces: Informer[Namespace]
-    claims: Informer[PersistentVolumeClaim]
-    volumes: Informer[PersistentVolume]
-    pods: Informer[Pod]
-    pods_by_claim: Index[Pod, Key]
-    answers: Answers = field(default_factory=Answers)
-
     def scope(self, namespace: str) -> Scope:
-        policies = self.policies.now
+        policies = self.policy_set
         found = self.namespaces.lister.get(Key("", namespace)) if policies.selects_namespaces else None
         return Scope(policies, found.metadata.labels if found else None)
 

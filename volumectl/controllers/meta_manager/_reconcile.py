@@ -50,7 +50,7 @@ class Reconciler:
         return await self._carry_out(claim or volume, Plan(changes=plan_volume(volume)))
 
     async def reconcile_policy(self, key: Key) -> None:
-        policy, surveyed = self._caches.policies.informer.lister.get(key), self.survey.counted
+        policy, surveyed = self._caches.policies.lister.get(key), self.survey.counted
         if policy is None or surveyed is None or not surveyed.has(policy):
             return  # The counts are not whole yet. The end of the survey brings another pass.
         status = wanted_status(policy, self._tally.counts(key.name), surveyed.broken.get(key.name))

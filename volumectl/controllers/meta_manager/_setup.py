@@ -5,13 +5,12 @@ from functools import partial
 from typing import Any
 
 from volumectl import Controller, Event, Key, Manager, Permission, Watch, changed
-from volumectl.api.views import Namespace, PersistentVolume, PersistentVolumeClaim, Pod
-from volumectl.controllers.meta_manager._caches import Caches, CurrentPolicies
+from volumectl.api.views import PersistentVolume, PersistentVolumeClaim, Pod
+from volumectl.controllers.meta_manager._caches import Caches
 from volumectl.controllers.meta_manager._plan import plan_volume, unstamped
 from volumectl.controllers.meta_manager._reconcile import NAME, Job, Reconciler
 from volumectl.controllers.meta_manager._source import LabelSource
 from volumectl.controllers.meta_manager._sync import PatchSyncer, Syncer
-from volumectl.controllers.meta_manager._views import StoredPolicy
 from volumectl.controllers.meta_manager.types import MetadataPolicy
 from volumectl.workqueue import ExponentialLimiter
 
@@ -37,18 +36,16 @@ def setup(
     """
     if not poll_interval > 0:
         raise ValueError("poll_interval is a number of seconds above 0")
-    policies, namespaces = manager.informer(StoredPolicy), manager.informer(Namespace)
-    claims, volumes = manager.informer(PersistentVolumeClaim), manager.informer(PersistentVolume)
-    pods = manager.informer(Pod)
-    caches = Caches(CurrentPolicies(policies), namespaces, claims, volumes, pods, pods.index(Pod.claim_keys))
+    caches = Caches(manager)
+    pods, claims, volumes = caches.pods, caches.claims, caches.volumes
     controllers: dict[Job, Controller] = {}
     reconciler = Reconciler(manager, caches, syncer or PatchSyncer(manager.client), controllers)
-    declare = partial(manager.controller, reads=[policies, namespaces, pods, claims, volumes])
+    declare = partial(manager.controller, reads=[caches.policies, caches.namespaces, pods, claims, volumes])
 
     def on_change_of(what: Callable[[Any], object]) -> Callable[[Event[Any]], bool]:
         """With no policy an event is not even decoded. The first policy's survey makes up for it."""
         has_changed = changed(what)
-        return lambda event: bool(caches.policies.now.valid) and has_changed(event)
+        return lambda event: bool(caches.policy_set.valid) and has_changed(event)
 
     def rest_of(claim: Key) -> float:
         return users * _REST_FOR_EACH_POD if (users := caches.pods_by_claim.count(claim)) > _CROWD else 0
@@ -90,7 +87,7 @@ def setup(
     # Managers that split a cluster by namespace each see a part, and would fight over the counts.
     if not manager.namespaces:
         controllers["policies"] = declare(
-            policies,
+            caches.policies,
             name=f"{NAME}.policy",
             min_interval=_STATUS_REST,
             permissions=[Permission(MetadataPolicy, "patch", subresource="status")],

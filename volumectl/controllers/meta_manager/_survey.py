@@ -27,7 +27,7 @@ class Survey:
         # Namespaces, and None for all of them. Changes that come during a survey share the next one.
         self._due: set[str | None] = {None}
         self._wake = asyncio.Event()
-        caches.policies.informer.add_event_handler(
+        caches.policies.add_event_handler(
             on_add=self._on_policy, on_update=self._on_policy, on_delete=self._on_policy
         )
         caches.namespaces.add_event_handler(on_add=self._on_namespace, on_update=self._on_namespace)
@@ -47,7 +47,7 @@ class Survey:
             await self._wake.wait()
 
     async def _go_through(self, namespace: str | None) -> None:
-        policies = self._caches.policies.now
+        policies = self._caches.policy_set
         await self._visit_all("pods", namespace)
         await self._visit_all("claims", namespace)
         if namespace is None:
@@ -58,7 +58,7 @@ class Survey:
     async def _visit_all(self, kind: Kind, namespace: str | None) -> None:
         # What was counted before is visited too: while there was no policy, its deletion went unheeded.
         keys = set(self._tally.keys(kind) if namespace is None else ())
-        if self._caches.policies.now.valid:
+        if self._caches.policy_set.valid:
             informer = self._caches.pods if kind == "pods" else self._caches.claims
             keys.update(informer.lister.list_keys(namespace=namespace))
         async for key in in_slices(keys):
@@ -66,12 +66,12 @@ class Survey:
 
     def _on_policy(self, event: Event[StoredPolicy]) -> None:
         if generation_changed(event):
-            self._caches.policies.note_change()
+            self._caches.note_policy_change()
             self._ask_for(None)
 
     def _on_namespace(self, event: Event[Namespace]) -> None:
         # With a whole survey due, the policies may not even have synced.
-        if None not in self._due and self._caches.policies.now.selects_namespaces and _labels_changed(event):
+        if None not in self._due and self._caches.policy_set.selects_namespaces and _labels_changed(event):
             self._ask_for(event.key.name)
 
     def _ask_for(self, namespace: str | None) -> None:

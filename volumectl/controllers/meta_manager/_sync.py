@@ -12,7 +12,7 @@ from typing import Protocol
 
 from cachetools import TTLCache
 
-from volumectl import Client, Error, Object
+from volumectl import Client, NotKept, Object
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim, Pod
 from volumectl.controllers.meta_manager._merge import Slot, listed, owned_values, record_as_stored, value_in
 from volumectl.controllers.meta_manager._policies import SECTIONS
@@ -58,13 +58,13 @@ class FakeSyncer:
         self.changes.append(change)
 
 
-class Altered(Error):
+class Altered(NotKept):
     """The server took a write, but stored something else."""
 
-    def __init__(self, obj: Object, slots: Set[Slot], retry_after: float) -> None:
+    def __init__(self, obj: Object, slots: Set[Slot]) -> None:
         keys = listed(slots - {_RECORD} or slots)
         super().__init__(f"Admission, such as a webhook, undid or rewrote {keys} on the {name_of(obj)}.")
-        self.retry_after = retry_after
+        self.retry_after = _TRY_AGAIN_AFTER
 
 
 class PatchSyncer:
@@ -77,7 +77,7 @@ class PatchSyncer:
         obj, uid = change.object, change.object.metadata.uid
         sent = {Slot(each, key): value for each in SECTIONS for key, value in getattr(change, each).items()}
         if all((uid, slot, hash(value)) in self._altered for slot, value in sent.items()):
-            raise Altered(obj, sent.keys(), _TRY_AGAIN_AFTER)
+            raise Altered(obj, sent.keys())
         # Whose key is whose was judged from this version, so no other version may be written to.
         patch = {"metadata": {"labels": change.labels, "annotations": change.annotations}}
         stored = await self._client.patch(obj, patch, if_unchanged=True)
@@ -89,7 +89,7 @@ class PatchSyncer:
             stored = await self._client.patch(stored, [guard, {"op": "add", "path": path, "value": record}])
         if lost := {slot for slot, value in meant.items() if value_in(stored.metadata, slot) != value}:
             self._altered.update({(uid, slot, hash(meant[slot])): True for slot in lost})
-            raise Altered(obj, lost, _TRY_AGAIN_AFTER)
+            raise Altered(obj, lost)
 
 
 def name_of(obj: Object) -> str:

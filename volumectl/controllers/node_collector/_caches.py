@@ -1,44 +1,28 @@
 """What the node collector reads, and its look-ups."""
 
-from dataclasses import dataclass
-from typing import Self
-
-from volumectl import Index, Informer, Key, Manager, Object, OwnerReference, controller_of
+from volumectl import Informer, Key, Manager, Object, OwnerReference, controller_of
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim, Pod
 from volumectl.controllers.node_collector._views import Job, ReplicaSet, VolumeAttachment
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Caches:
-    claims: Informer[PersistentVolumeClaim]
-    runtimes: Informer[Runtime]
-    volumes: Informer[PersistentVolume]
-    pods: Informer[Pod]
-    pods_by_claim: Index[Pod, Key]
-    pods_by_owner: Index[Pod, str]
-    attachments: Informer[VolumeAttachment]
-    attachments_by_volume: Index[VolumeAttachment, str]
-    # The owners of pods that are followed one step up, by API version and kind.
-    followed: dict[tuple[str, str], Informer[Object]]
-
-    @classmethod
-    def of(cls, manager: Manager) -> Self:
-        pods, attachments = manager.informer(Pod), manager.informer(VolumeAttachment)
-        return cls(
-            claims=manager.informer(PersistentVolumeClaim),
-            runtimes=manager.informer(Runtime),
-            volumes=manager.informer(PersistentVolume),
-            pods=pods,
-            pods_by_claim=pods.index(Pod.claim_keys),
-            pods_by_owner=pods.index(_owner_if_it_has_claims),
-            attachments=attachments,
-            attachments_by_volume=attachments.index(lambda each: [each.spec.source.persistent_volume_name]),
-            followed={
-                ("apps/v1", "ReplicaSet"): manager.informer(ReplicaSet, metadata_only=True),
-                ("batch/v1", "Job"): manager.informer(Job, metadata_only=True),
-            },
+    def __init__(self, manager: Manager) -> None:
+        self.claims = manager.informer(PersistentVolumeClaim)
+        self.runtimes = manager.informer(Runtime)
+        self.volumes = manager.informer(PersistentVolume)
+        self.pods = manager.informer(Pod)
+        self.pods_by_claim = self.pods.index(Pod.claim_keys)
+        self.pods_by_owner = self.pods.index(_owner_if_it_has_claims)
+        self.attachments = manager.informer(VolumeAttachment)
+        self.attachments_by_volume = self.attachments.index(
+            lambda it: [it.spec.source.persistent_volume_name]
         )
+        # The owners of pods that are followed one step up, by API version and kind.
+        self.followed: dict[tuple[str, str], Informer[Object]] = {
+            ("apps/v1", "ReplicaSet"): manager.informer(ReplicaSet, metadata_only=True),
+            ("batch/v1", "Job"): manager.informer(Job, metadata_only=True),
+        }
 
     def volume_of(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
         volume = self.volumes.lister.get(Key("", claim.spec.volume_name))

@@ -7,22 +7,28 @@ claim means for it is remembered, and a pass decodes only the pods that have cha
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from typing import get_args
 
-from prometheus_client import Gauge
-
-from volumectl import Error, Key, Manager, NotFound, ObjectMeta, Result, controller_of, is_controlled_by
+from volumectl import (
+    Error,
+    Key,
+    Manager,
+    NotFound,
+    NotKept,
+    ObjectMeta,
+    controller_of,
+    is_controlled_by,
+    on_refusal,
+)
 from volumectl.api.views import PersistentVolumeClaim, Pod
 from volumectl.controllers.node_collector._caches import Caches
+from volumectl.controllers.node_collector._metrics import Metrics
 from volumectl.controllers.node_collector._mount_source import MountPoller
-from volumectl.controllers.node_collector._status import Observed, Use, fields_lost, use_of, wanted_status
+from volumectl.controllers.node_collector._plan import Observed, Use, use_of
+from volumectl.controllers.node_collector._status import fields_lost, wanted_status
 from volumectl.controllers.node_collector._usage import Readings
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
-from volumectl.controllers.node_collector.types import Phase
 
 NAME = "node-collector"
-# A quota or an admission rule can change with no event that reaches us.
-_RETRY_REFUSAL = 10.0
 
 
 class Reconciler:
@@ -33,13 +39,7 @@ class Reconciler:
         self._caches, self._poller, self._readings = caches, poller, readings
         self._uses: dict[Key, dict[Key, Use | None]] = {}
         self._used_meanwhile: set[Key] = set()
-        # Only what this manager has reconciled: a standby shows zeros, so replicas can be summed.
-        self._phases: dict[Key, Phase] = {}
-        self._gauge = Gauge(
-            "volumectl_claims", "Claims, by their runtime's phase.", ["phase"], registry=manager.metrics
-        )
-        for phase in get_args(Phase):
-            self._gauge.labels(phase)
+        self._metrics = Metrics(manager.metrics)
 
     def note_change(self, pod: Pod) -> list[Key]:
         keys = pod.claim_keys()
@@ -50,24 +50,24 @@ class Reconciler:
             self._used_meanwhile.update(keys)
         return keys
 
-    async def reconcile(self, key: Key) -> Result | None:
+    async def reconcile(self, key: Key) -> None:
         claim, runtime = self._caches.claims.lister.get(key), self._caches.runtimes.lister.get(key)
-        try:
+        with on_refusal(partial(self._report_refusal, claim or runtime)):
             if claim and runtime is None:
                 wanted = Runtime(metadata=ObjectMeta(namespace=key.namespace, name=key.name))
                 runtime = next(iter(await self._manager.sync_children(claim, [wanted])), None)
             if claim and runtime and is_controlled_by(runtime, claim):
-                return await self._write_status(claim, runtime)
+                await self._write_status(claim, runtime)
+                return
             self._forget(key, claim)
             if runtime:
                 await self._clear_away(runtime, claim)
-        except Error as error:
-            if not (error.is_refusal and (subject := claim or runtime)):
-                raise
-            return self._refused(subject, f"A write of the PersistentVolumeClaimRuntime failed: {error}")
-        return None
 
-    async def _write_status(self, claim: PersistentVolumeClaim, runtime: Runtime) -> Result | None:
+    def _report_refusal(self, subject: object, error: Error) -> None:
+        message = f"A write of the PersistentVolumeClaimRuntime failed: {error}"
+        self._events.warning(subject, "ChildRefused", message, once=True)
+
+    async def _write_status(self, claim: PersistentVolumeClaim, runtime: Runtime) -> None:
         observed = self._observe(claim)
         # A use that is noted during the write belongs to the next pass.
         self._used_meanwhile.discard(claim.key)
@@ -78,14 +78,9 @@ class Reconciler:
             if observed.used_meanwhile:
                 self._used_meanwhile.add(claim.key)
             raise
-        self._count(claim.key, stored.phase)
+        self._metrics.count(claim.key, stored.phase)
         if lost := fields_lost(status, stored):
-            return self._refused(claim, f"The server did not keep the runtime's {', '.join(lost)}.")
-        return None
-
-    def _refused(self, subject: object, message: str) -> Result:
-        self._events.warning(subject, "ChildRefused", message, once=True)
-        return Result(requeue_after=_RETRY_REFUSAL)
+            raise NotKept(f"the server did not keep the runtime's {', '.join(lost)}")
 
     def _observe(self, claim: PersistentVolumeClaim) -> Observed:
         name = volume.metadata.name if (volume := self._caches.volume_of(claim)) else None
@@ -115,17 +110,10 @@ class Reconciler:
             self._uses[claim.key] = uses
         return [use for use in uses.values() if use]
 
-    def _count(self, claim: Key, phase: Phase | None) -> None:
-        if old := self._phases.pop(claim, None):
-            self._gauge.labels(old).dec()
-        if phase:
-            self._phases[claim] = phase
-            self._gauge.labels(phase).inc()
-
     def _forget(self, key: Key, claim: PersistentVolumeClaim | None) -> None:
         self._uses.pop(key, None)
         self._used_meanwhile.discard(key)
-        self._count(key, None)
+        self._metrics.count(key, None)
         if self._readings and claim is None:
             self._readings.pop(key, None)
 

@@ -31,7 +31,7 @@ def setup(
     """
     if poll_interval <= 0:
         raise ValueError("poll_interval is a number of seconds above 0")
-    caches = Caches.of(manager)
+    caches = Caches(manager)
     poller = MountPoller(mount_source, poll_interval) if mount_source else None
     readings = _usage.Readings() if collect_usage else None
     reconciler = Reconciler(manager, caches, poller, readings)

@@ -1,53 +1,31 @@
 """What the PVC populator reads, and its look-ups."""
 
-from dataclasses import dataclass
-from typing import Self
-
-from volumectl import Index, Informer, Key, Manager, Unstructured, is_controlled_by
+from volumectl import Index, Key, Manager, Unstructured, is_controlled_by
 from volumectl.api.views import Node, PersistentVolume, PersistentVolumeClaim, StorageClass
 from volumectl.controllers.local_disk.types import LocalDisk
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
 from volumectl.controllers.node_collector.types import Usage
-from volumectl.controllers.pvc_populator._claims import asks_for_growth, class_key, is_unsettled
-
-HOSTNAME = "kubernetes.io/hostname"
+from volumectl.controllers.pvc_populator._claims import HOSTNAME, asks_for_growth, class_key, is_unsettled
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Caches:
-    claims: Informer[PersistentVolumeClaim]
-    # Under their class, and all of them under True.
-    unsettled_claims: Index[PersistentVolumeClaim, Key | bool]
-    growing_by_class: Index[PersistentVolumeClaim, Key]
-    volumes: Informer[PersistentVolume]
-    whole_volumes: Informer[Unstructured]
-    classes: Informer[StorageClass]
-    # The collector's own class and no view: an operator with only the populator must still print this CRD.
-    runtimes: Informer[Runtime]
-    runtimes_by_sampled: Index[Runtime, bool]
-    disks: Informer[LocalDisk]
-    disks_by_path: Index[LocalDisk, Key]
-    nodes: Informer[Node]
-    nodes_by_hostname: Index[Node, str]
-
-    @classmethod
-    def of(cls, manager: Manager) -> Self:
-        claims, runtimes = manager.informer(PersistentVolumeClaim), manager.informer(Runtime)
-        disks, nodes = manager.informer(LocalDisk), manager.informer(Node, metadata_only=True)
-        return cls(
-            claims=claims,
-            unsettled_claims=claims.index(lambda it: [class_key(it), True] if is_unsettled(it) else []),
-            growing_by_class=claims.index(lambda it: [class_key(it)] if asks_for_growth(it) else []),
-            volumes=manager.informer(PersistentVolume),
-            whole_volumes=manager.informer(Unstructured.of("v1", "PersistentVolume")),
-            classes=manager.informer(StorageClass),
-            runtimes=runtimes,
-            runtimes_by_sampled=runtimes.index(lambda it: [True] if it.status.usage else []),
-            disks=disks,
-            disks_by_path=disks.index(paths_of),
-            nodes=nodes,
-            nodes_by_hostname=nodes.index(lambda node: [node.metadata.labels.get(HOSTNAME)]),
+    def __init__(self, manager: Manager) -> None:
+        self.claims = manager.informer(PersistentVolumeClaim)
+        # Under their class, and all of them under True.
+        self.unsettled_claims: Index[PersistentVolumeClaim, Key | bool] = self.claims.index(
+            lambda claim: [class_key(claim), True] if is_unsettled(claim) else []
         )
+        self.growing_by_class = self.claims.index(lambda it: [class_key(it)] if asks_for_growth(it) else [])
+        self.volumes = manager.informer(PersistentVolume)
+        self.whole_volumes = manager.informer(Unstructured.of("v1", "PersistentVolume"))
+        self.classes = manager.informer(StorageClass)
+        # The collector's own class and no view: an operator with only the populator must still print its CRD.
+        self.runtimes = manager.informer(Runtime)
+        self.runtimes_by_sampled = self.runtimes.index(lambda it: [True] if it.status.usage else [])
+        self.disks = manager.informer(LocalDisk)
+        self.disks_by_path = self.disks.index(paths_of)
+        self.nodes = manager.informer(Node, metadata_only=True)
+        self.nodes_by_hostname = self.nodes.index(lambda node: [node.metadata.labels.get(HOSTNAME)])
 
     def usage_of(self, claim: PersistentVolumeClaim) -> Usage | None:
         runtime = self.runtimes.lister.get(claim.key)

@@ -9,6 +9,7 @@ from volumectl.api.views import PersistentVolumeClaim
 NAME = "pvc-populator"
 # As in Kubernetes' own populator.
 SWEEP = 120.0
+HOSTNAME = "kubernetes.io/hostname"
 POLICY_PREFIX = "volumectl.io/autoresize-"
 RESIZING, FAILED, HANDED_OVER = "Resizing", "ControllerResizeError", "FileSystemResizePending"
 

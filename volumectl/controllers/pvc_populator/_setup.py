@@ -22,7 +22,7 @@ def setup(manager: Manager, *, expanders: Sequence[Expander] = (), collect_usage
     for each in expanders:
         if isinstance(each, type) or not (hasattr(each, "can_expand") and hasattr(each, "expand")):
             raise TypeError(f"an expander is an object with can_expand() and expand(), not {each!r}")
-    caches = Caches.of(manager)
+    caches = Caches(manager)
     expansion = _expansion.Reconciler(manager, caches, expanders)
     manager.controller(
         caches.claims,

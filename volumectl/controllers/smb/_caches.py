@@ -1,28 +1,30 @@
-"""What the SMB controller reads."""
+"""What the SMB controller reads, and its look-ups."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
-from volumectl import Index, Informer, Key, is_controlled_by
+from volumectl import Key, Manager, is_controlled_by
 from volumectl.api.views import Namespace, PersistentVolumeClaim
 from volumectl.controllers.smb._plan import NAME_LABEL, ClaimUse, Observed, claim_names, is_pod_of
 from volumectl.controllers.smb._views import ConfigMap, Deployment, Pod, Server, Service
 from volumectl.controllers.smb.types import SMB, SMBClass, SMBClassSpec
 
 
-@dataclass(frozen=True, slots=True)
 class Caches:
-    smbs: Informer[SMB]
-    classes: Informer[SMBClass]
-    namespaces: Informer[Namespace]
-    claims: Informer[PersistentVolumeClaim]
-    configs: Informer[ConfigMap]
-    services: Informer[Service]
-    deployments: Informer[Deployment]
-    smbs_by_claim: Index[SMB, Key]
-    deployments_by_claim: Index[Deployment, Key]
-    pods_by_claim: Index[Pod, Key]
-    pods_by_smb: Index[Pod, Key]
+    def __init__(self, manager: Manager) -> None:
+        self.smbs = manager.informer(SMB)
+        self.smbs_by_claim = self.smbs.index(claims_of_smb)
+        self.smbs_by_class = self.smbs.index(lambda smb: [smb.spec.class_name])
+        self.classes = manager.informer(SMBClass)
+        self.namespaces = manager.informer(Namespace, metadata_only=True)
+        self.claims = manager.informer(PersistentVolumeClaim)
+        self.configs = manager.informer(ConfigMap, labels=NAME_LABEL)
+        self.services = manager.informer(Service, labels=NAME_LABEL)
+        self.deployments = manager.informer(Deployment, labels=NAME_LABEL)
+        self.deployments_by_claim = self.deployments.index(claims_of_deployment)
+        # Unfiltered, so that it shares the node collector's watch.
+        self.pods = manager.informer(Pod)
+        self.pods_by_claim = self.pods.index(claims_of_pod)
+        self.pods_by_smb = self.pods.index(smb_of)
 
     def observe(self, smb: SMB, namespace: Namespace, default_image: str | None) -> Observed:
         terms: SMBClassSpec | None = SMBClassSpec()

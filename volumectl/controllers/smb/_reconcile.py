@@ -1,24 +1,20 @@
 """Keeps a Samba server for each SMB."""
 
-import contextlib
 import logging
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from volumectl import Error, Invalid, Key, Manager, NotOwned, Result, find_condition
+from volumectl import Error, Invalid, Key, Manager, find_condition, on_refusal
 from volumectl.controllers.smb._caches import Caches, claims_of_deployment
 from volumectl.controllers.smb._plan import Plan, Problem, lost_to_older, plan_for
-from volumectl.controllers.smb._status import AWAITING_ADDRESS, READY, STARTING, wanted_status
+from volumectl.controllers.smb._status import AWAITING_ADDRESS, READY, STARTING, problem_of, wanted_status
 from volumectl.controllers.smb._views import Server
 from volumectl.controllers.smb._workload import children
-from volumectl.controllers.smb.types import SMB, SMBStatus
+from volumectl.controllers.smb.types import SMB
 
 logger = logging.getLogger("volumectl.smb")
 
 NAME = "smb"
-# No watch tells when a foreign object goes away, or when admission relents.
-_LOOK_AGAIN = 10.0
 
 
 class Reconciler:
@@ -26,27 +22,37 @@ class Reconciler:
         self._manager, self._client, self._events = manager, manager.client, manager.event_recorder(NAME)
         self._caches, self._image = caches, image
 
-    async def reconcile(self, key: Key) -> Result | None:
+    async def reconcile(self, key: Key) -> None:
         smb = self._caches.smbs.lister.get(key)
         # The garbage collector removes the children, and the claims were never ours.
         if smb is None or smb.metadata.deletion_timestamp:
-            return None
+            return
         # With no labels to go by, a selector that excludes some namespaces would admit this one.
         if (namespace := self._caches.namespaces.lister.get(Key("", key.namespace))) is None:
-            return None  # Its cache is behind, and its event brings another pass.
+            return  # Its cache is behind, and its event brings another pass.
         plan = plan_for(self._caches.observe(smb, namespace, self._image))
         refusals: list[Problem] = []
         problems = [*plan.problems] if isinstance(plan, Plan) else [plan]
         server = None
         if isinstance(plan, Plan):
-            with _noting(refusals):
+            with on_refusal(lambda error: refusals.append(problem_of(error))):
                 server = await self._run(plan)
         if server is None:
             server = self._caches.server_of(smb)
-            with _noting(refusals, "The server cannot be stopped: "):
+            with on_refusal(
+                lambda error: refusals.append(problem_of(error, "The server cannot be stopped: "))
+            ):
                 server = await self._stop_if_it_lost_a_claim(smb, server, problems)
-        await self._report(smb, wanted_status(smb, [*refusals, *problems], server))
-        return Result(requeue_after=_LOOK_AGAIN) if refusals else None
+        status = wanted_status(smb, [*refusals, *problems], server)
+        with on_refusal(partial(self._report_refusal, smb)):
+            await self._client.apply_status(smb, status)
+        ready = find_condition(status.conditions, READY)
+        if ready and ready.status == "False" and ready.reason not in (STARTING, AWAITING_ADDRESS):
+            self._events.warning(smb, ready.reason, ready.message, once=True)
+
+    def _report_refusal(self, smb: SMB, error: Error) -> None:
+        logger.warning("the status was refused: %s", error)
+        self._events.warning(smb, "StatusRefused", f"The status is out of date: {error}", once=True)
 
     async def _run(self, plan: Plan) -> Server:
         sync = partial(self._manager.sync_children, plan.smb, undo_edits=True)
@@ -79,27 +85,3 @@ class Reconciler:
                 logger.info("stopped the server. %s", lost.message)
                 return replace(server, deployment=stopped)
         return server
-
-    async def _report(self, smb: SMB, status: SMBStatus) -> None:
-        try:
-            await self._client.apply_status(smb, status)
-        except Error as error:
-            if error.is_refusal:
-                self._events.warning(smb, "StatusRefused", f"The status is out of date: {error}", once=True)
-            raise
-        ready = find_condition(status.conditions, READY)
-        if ready and ready.status == "False" and ready.reason not in (STARTING, AWAITING_ADDRESS):
-            self._events.warning(smb, ready.reason, ready.message, once=True)
-
-
-@contextlib.contextmanager
-def _noting(refusals: list[Problem], lead: str = "") -> Iterator[None]:
-    """Turns a refusal into a problem for the status. A fault still ends the pass."""
-    try:
-        yield
-    except Error as error:
-        if not error.is_refusal:
-            raise
-        refusals.append(
-            Problem("NotOwned" if isinstance(error, NotOwned) else "ChildRefused", f"{lead}{error}")
-        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from volumectl import find_condition, with_condition
+from volumectl import Error, NotOwned, find_condition, with_condition
 from volumectl.controllers.smb import _contract
 from volumectl.controllers.smb._plan import Problem
 from volumectl.controllers.smb._views import ContainerStatus, Deployment, Server
@@ -35,6 +35,10 @@ def wanted_status(smb: SMB, problems: Sequence[Problem], server: Server) -> SMBS
             observed_generation=smb.metadata.generation,
         ),
     )
+
+
+def problem_of(refusal: Error, lead: str = "") -> Problem:
+    return Problem("NotOwned" if isinstance(refusal, NotOwned) else "ChildRefused", f"{lead}{refusal}")
 
 
 def _server_problems(smb: SMB, server: Server) -> Iterator[Problem]:

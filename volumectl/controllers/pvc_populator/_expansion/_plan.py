@@ -7,7 +7,7 @@ from volumectl import format_quantity
 from volumectl.api.views import PersistentVolume
 from volumectl.controllers.local_disk.types import LocalDisk
 from volumectl.controllers.node_collector.types import Usage
-from volumectl.controllers.pvc_populator._caches import HOSTNAME
+from volumectl.controllers.pvc_populator._claims import HOSTNAME
 from volumectl.controllers.pvc_populator._expander import Expanded, Infeasible
 from volumectl.controllers.pvc_populator.types import DIRECTORY
 

@@ -3,15 +3,14 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from prometheus_client import Counter
 
-from volumectl import Conflict, Error, Key, Manager, Result, format_quantity
+from volumectl import Conflict, Error, Key, Manager, NotKept, format_quantity, on_refusal
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim
-from volumectl.controllers.local_disk.types import LocalDisk, published_disk
-from volumectl.controllers.pvc_populator._caches import HOSTNAME, Caches
+from volumectl.controllers.pvc_populator._caches import Caches
 from volumectl.controllers.pvc_populator._claims import (
     NAME,
     RESIZING,
@@ -23,23 +22,17 @@ from volumectl.controllers.pvc_populator._claims import (
     true_conditions,
 )
 from volumectl.controllers.pvc_populator._expander import Expanded, Expander, Expansion, Infeasible
-from volumectl.controllers.pvc_populator._expansion import _plan as local
-from volumectl.controllers.pvc_populator._expansion import _status as steps
-from volumectl.controllers.pvc_populator.types import RESIZE
+from volumectl.controllers.pvc_populator._expansion import _status
+from volumectl.controllers.pvc_populator._expansion._built_in import BuiltInExpander
 
 _EXPAND_TIMEOUT = 120.0
-# An admission rule can change with no event that reaches us.
-_RETRY_REFUSAL = 10.0
-
-
-class _Refused(Exception):
-    """The server turned down one of the populator's own writes, or stored something else."""
+_REST_AFTER_REFUSAL = 10.0
 
 
 class Reconciler:
     def __init__(self, manager: Manager, caches: Caches, expanders: Sequence[Expander]) -> None:
         self._client, self._events, self._caches = manager.client, manager.event_recorder(NAME), caches
-        self._expanders = [*expanders, _BuiltInExpander(caches)]
+        self._expanders = [*expanders, BuiltInExpander(caches)]
         self._refused: set[Key] = set()
         self._expansions = Counter(
             "volumectl_expansions",
@@ -54,20 +47,18 @@ class Reconciler:
 
     def rest_of(self, key: Key) -> float:
         """A write that admission alters still wakes the claim, and would otherwise be sent again at once."""
-        return _RETRY_REFUSAL if key in self._refused else 0
+        return _REST_AFTER_REFUSAL if key in self._refused else 0
 
-    async def reconcile(self, key: Key) -> Result | None:
+    async def reconcile(self, key: Key) -> None:
         self._refused.discard(key)
         if expansion := self._observe(key):
-            try:
+            with on_refusal(partial(self._report_refusal, expansion)):
                 await self._act(expansion)
-            except _Refused as error:
-                self._refused.add(key)
-                self._failures.inc()
-                message = _failure(expansion, error)
-                self._events.warning(expansion.claim, "VolumeResizeFailed", message, once=True)
-                return Result(requeue_after=_RETRY_REFUSAL)
-        return None
+
+    def _report_refusal(self, expansion: Expansion, error: Error) -> None:
+        self._refused.add(expansion.claim.key)
+        self._failures.inc()
+        self._events.warning(expansion.claim, "VolumeResizeFailed", _failure(expansion, error), once=True)
 
     def _observe(self, key: Key) -> Expansion | None:
         caches = self._caches
@@ -83,40 +74,40 @@ class Reconciler:
             volume=volume,
             volume_spec=whole["spec"],
             storage_class=caches.classes.lister.get(class_key(claim)),
-            size=max(steps.target_of(claim), storage(volume.spec.capacity)),
+            size=max(_status.target_of(claim), storage(volume.spec.capacity)),
         )
 
     async def _act(self, expansion: Expansion) -> None:
-        claim, target = expansion.claim, steps.target_of(expansion.claim)
+        claim, target = expansion.claim, _status.target_of(expansion.claim)
         expander = self._expander_for(expansion)
         if expander is None:
             if requested(claim) > capacity(claim):
                 size = format_quantity(requested(claim))
                 message = f"Waiting for an external controller to expand this claim to {size}."
                 self._events.normal(claim, "ExternalExpanding", message, once=True)
-        elif steps.is_with_kubelet(claim):
+        elif _status.is_with_kubelet(claim):
             return
         elif target > capacity(claim):
             await self._resize(expander, expansion, target)
         else:
             # Someone else gave the claim its capacity, and left our marks on it.
-            await self._show(claim, steps.finished(capacity(claim)))
+            await self._show(claim, _status.finished(capacity(claim)))
 
     def _expander_for(self, expansion: Expansion) -> Expander | None:
-        if steps.is_csi(expansion.claim, expansion.volume, expansion.volume_spec):
+        if _status.is_csi(expansion.claim, expansion.volume, expansion.volume_spec):
             return None
         return next((each for each in self._expanders if each.can_expand(expansion)), None)
 
     async def _resize(self, expander: Expander, expansion: Expansion, target: int) -> None:
         claim = expansion.claim
         # A failure stays on show while it is tried again, so that a try that fails alike writes nothing.
-        if not steps.has_failed_at(claim, target):
+        if not _status.has_failed_at(claim, target):
             claim = await self._start(claim, target)
         try:
             expanded = await _expand(expander, expansion)
         except Infeasible as error:
             message = _failure(expansion, error)
-            if await self._show(claim, steps.infeasible(target, message)) is not claim:
+            if await self._show(claim, _status.infeasible(target, message)) is not claim:
                 self._failures.inc()
             self._events.warning(claim, "VolumeResizeFailed", message, once=True)
             return
@@ -124,16 +115,16 @@ class Reconciler:
             message = _failure(expansion, error)
             self._failures.inc()
             self._events.warning(claim, "VolumeResizeFailed", message)
-            await self._show(claim, steps.retrying(target, message))
+            await self._show(claim, _status.retrying(target, message))
             raise
         if RESIZING not in true_conditions(claim):
             claim = await self._start(claim, target)
         try:
             await self._finish(claim, expansion.volume, expanded)
-        except _Refused as error:
+        except NotKept as error:
             # The status may be the very thing that is refused. The Event says why in any case.
-            with suppress(_Refused, Conflict):
-                await self._show(claim, steps.retrying(target, _failure(expansion, error)))
+            with suppress(NotKept, Conflict):
+                await self._show(claim, _status.retrying(target, _failure(expansion, error)))
             raise
 
     async def _finish(
@@ -146,63 +137,29 @@ class Reconciler:
                 patch = {"spec": {"capacity": {"storage": size}}}
                 volume = await self._client.patch(volume, patch, if_unchanged=True)
             if storage(volume.spec.capacity) < expanded.size:
-                raise _Refused("the server did not keep the PersistentVolume's new capacity")
+                raise NotKept("the server did not keep the PersistentVolume's new capacity")
         if expanded.node_resize:
-            await self._show(claim, steps.handed_over(expanded.size))
+            await self._show(claim, _status.handed_over(expanded.size))
             reason, message = "FileSystemResizeRequired", f"Kubelet is to grow the filesystem to {size}."
         else:
-            await self._show(claim, steps.finished(expanded.size))
+            await self._show(claim, _status.finished(expanded.size))
             reason, message = "VolumeResizeSuccessful", f"The claim now has {size}."
         self._expansions.inc()
         self._events.normal(claim, reason, f"{message} {expanded.note}".strip(), once=True)
 
     async def _start(self, claim: PersistentVolumeClaim, target: int) -> PersistentVolumeClaim:
-        claim = await self._show(claim, steps.started(target))
+        claim = await self._show(claim, _status.started(target))
         message = f"Resizing the volume {claim.spec.volume_name} to {format_quantity(target)}."
         self._events.normal(claim, "Resizing", message, once=True)
         return claim
 
-    async def _show(self, claim: PersistentVolumeClaim, step: steps.Step) -> PersistentVolumeClaim:
-        if patch := steps.status_patch(claim, step, now := datetime.now(UTC)):
+    async def _show(self, claim: PersistentVolumeClaim, step: _status.Step) -> PersistentVolumeClaim:
+        if patch := _status.status_patch(claim, step, now := datetime.now(UTC)):
             with _writing("the claim's status"):
                 claim = await self._client.patch_status(claim, patch, strategic=True, if_unchanged=True)
-            if lost := steps.status_patch(claim, step, now):
-                raise _Refused(f"the server did not keep the claim's new {', '.join(lost)}")
+            if lost := _status.status_patch(claim, step, now):
+                raise NotKept(f"the server did not keep the claim's new {', '.join(lost)}")
         return claim
-
-
-@dataclass(frozen=True, slots=True)
-class _BuiltInExpander:
-    """For `local` and `hostPath` volumes."""
-
-    caches: Caches
-
-    def can_expand(self, expansion: Expansion) -> bool:
-        spec, storage_class = expansion.volume.spec, expansion.storage_class
-        opted_in = storage_class is not None and storage_class.metadata.annotations.get(RESIZE) == "true"
-        return opted_in and (spec.local or spec.host_path) is not None
-
-    async def expand(self, expansion: Expansion) -> Expanded:
-        volume = expansion.volume
-        if disks := self._disks_under(volume):
-            return local.expand_on_disk(volume, disks, expansion.size)
-        return local.expand_directory(volume, self.caches.usage_of(expansion.claim), expansion.size)
-
-    def _disks_under(self, volume: PersistentVolume) -> list[LocalDisk]:
-        disk = self.caches.disks.lister.get(Key("", published_disk(volume) or ""))
-        # A copy of a published volume has its annotation too.
-        if disk and disk.status.volume_name in ("", volume.metadata.name):
-            return [disk]
-        node = self._node_of(volume) if volume.spec.local else None
-        return self.caches.disks_by_path.get(Key(node, local.path_of(volume))) if node else []
-
-    def _node_of(self, volume: PersistentVolume) -> str | None:
-        key, value = local.pinned_to(volume) or (None, None)
-        if key != HOSTNAME or value is None:
-            return value
-        # The label is the node's name as a rule, but not on every cloud.
-        nodes = self.caches.nodes_by_hostname.keys(value) or [Key("", value)]
-        return nodes[0].name if len(nodes) == 1 else None
 
 
 @contextmanager
@@ -211,7 +168,7 @@ def _writing(what: str) -> Iterator[None]:
         yield
     except Error as error:
         if error.is_refusal:
-            raise _Refused(f"a write of {what} was refused: {error}") from None
+            raise NotKept(f"a write of {what} was refused: {error}") from None
         raise
 
 
@@ -223,6 +180,11 @@ async def _expand(expander: Expander, expansion: Expansion) -> Expanded:
     except TimeoutError:
         if limit.expired():
             raise Error(f"{name} took more than {_EXPAND_TIMEOUT:g} s") from None
+        raise
+    except Error as error:
+        # It must not pass for a refusal of the populator's own writes.
+        if error.is_refusal:
+            raise Error(str(error)) from error
         raise
     if not (isinstance(expanded, Expanded) and isinstance(expanded.size, int)):
         raise Error(f"{name} must return Expanded, with a whole number of bytes")

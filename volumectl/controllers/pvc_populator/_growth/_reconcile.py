@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 
 from prometheus_client import Counter
 
-from volumectl import ApiError, Key, Manager, Result, format_quantity
+from volumectl import ApiError, Error, Key, Manager, NotKept, Result, format_quantity, on_refusal
 from volumectl.api.views import PersistentVolumeClaim
 from volumectl.controllers.pvc_populator._caches import Caches
 from volumectl.controllers.pvc_populator._claims import (
@@ -17,14 +18,11 @@ from volumectl.controllers.pvc_populator._claims import (
     class_key,
     requested,
 )
-from volumectl.controllers.pvc_populator._growth import _plan as growth
+from volumectl.controllers.pvc_populator._growth import _plan
 from volumectl.controllers.pvc_populator._growth._figures import Gauge, gauges_of
 from volumectl.controllers.pvc_populator._growth._policy import AUTORESIZED_ON
 from volumectl.controllers.pvc_populator._growth._views import TrackedClaim
 from volumectl.controllers.pvc_populator.types import AUTORESIZED_AT
-
-# A quota or a policy can change with no event that reaches us.
-_RETRY_REFUSAL = 30.0
 
 
 @dataclass(slots=True)
@@ -61,32 +59,33 @@ class Reconciler:
         if claim is None or not asks_for_growth(claim):
             self._memories.pop(key, None)
             return None
-        plan = growth.plan_for(self._observe(claim), datetime.now(UTC))
-        if isinstance(plan, growth.Grow | growth.AtLimit | growth.InDoubt):
+        plan = _plan.plan_for(self._observe(claim), datetime.now(UTC))
+        if isinstance(plan, _plan.Grow | _plan.AtLimit | _plan.InDoubt):
             # Only the server's copy tells whether the sample is from before the last resize ended.
             claim = await self._client.get(TrackedClaim, key)
             observed = replace(self._observe(claim), resized_by=self._resized_by(claim))
-            plan = growth.plan_for(observed, datetime.now(UTC))
+            plan = _plan.plan_for(observed, datetime.now(UTC))
         match plan:
-            case growth.Grow():
-                return await self._grow(claim, plan)
-            case growth.InDoubt(message):
+            case _plan.Grow():
+                with on_refusal(partial(self._report_refusal, claim, plan.size)):
+                    await self._grow(claim, plan)
+            case _plan.InDoubt(message):
                 self._events.warning(claim, "AutoresizeUnavailable", message, once=True)
-            case growth.Wait(seconds):
+            case _plan.Wait(seconds):
                 return Result(requeue_after=min(seconds, SWEEP))
-            case growth.AtLimit(message):
+            case _plan.AtLimit(message):
                 if self._memory_of(claim).is_news(message):
                     self._limits.inc()
                 self._events.warning(claim, "AutoresizeLimitReached", message, once=True)
-            case growth.Notice(reason, message, warning):
+            case _plan.Notice(reason, message, warning):
                 (self._events.warning if warning else self._events.normal)(claim, reason, message, once=True)
         return None
 
-    def _observe(self, claim: PersistentVolumeClaim) -> growth.Observed:
+    def _observe(self, claim: PersistentVolumeClaim) -> _plan.Observed:
         caches, memory = self._caches, self._memory_of(claim)
         usage = caches.usage_of(claim)
         memory.gauges |= gauges_of(usage, capacity(claim), memory.gauges)
-        return growth.Observed(
+        return _plan.Observed(
             claim=claim,
             storage_class=caches.classes.lister.get(class_key(claim)),
             usage=usage,
@@ -96,10 +95,10 @@ class Reconciler:
         )
 
     def _resized_by(self, claim: TrackedClaim) -> datetime | None:
-        if growth.was_never_resized(claim):
+        if _plan.was_never_resized(claim):
             return None
         # Where someone has stripped managedFields, only a sample from now on is sure to be new.
-        return growth.capacity_written_at(claim) or self._memory_of(claim).since
+        return _plan.capacity_written_at(claim) or self._memory_of(claim).since
 
     def _memory_of(self, claim: PersistentVolumeClaim) -> _Memory:
         identity, memory = (claim.metadata.uid, capacity(claim)), self._memories.get(claim.key)
@@ -107,31 +106,25 @@ class Reconciler:
             memory = self._memories[claim.key] = _Memory(identity, datetime.now(UTC))
         return memory
 
-    async def _grow(self, claim: PersistentVolumeClaim, grow: growth.Grow) -> Result | None:
+    async def _grow(self, claim: PersistentVolumeClaim, grow: _plan.Grow) -> None:
         size = format_quantity(grow.size)
         patch = {
             "metadata": {"annotations": {AUTORESIZED_AT: grow.at, AUTORESIZED_ON: grow.on}},
             "spec": {"resources": {"requests": {"storage": size}}},
         }
-        try:
-            stored = await self._client.patch(claim, patch, if_unchanged=True)
-        except ApiError as error:
-            if not error.is_refusal:
-                raise
-            return self._refused(claim, f"The request for {size} was refused: {error.message}")
+        stored = await self._client.patch(claim, patch, if_unchanged=True)
         if requested(stored) <= capacity(claim):
-            return self._refused(claim, f"The server did not keep the request for {size}.")
+            raise NotKept(f"The server did not keep the request for {size}.")
         self._growths.inc()
         self._events.normal(claim, "Autoresized", grow.message, once=True)
         if stored.metadata.annotations.get(AUTORESIZED_ON) != grow.on:
-            return self._refused(
-                claim, f"The server did not keep {AUTORESIZED_ON}, which stops a vain growth."
-            )
-        return None
+            raise NotKept(f"The server did not keep {AUTORESIZED_ON}, which stops a vain growth.")
 
-    def _refused(self, claim: PersistentVolumeClaim, message: str) -> Result:
+    def _report_refusal(self, claim: PersistentVolumeClaim, size: int, error: Error) -> None:
+        message = str(error)
+        if isinstance(error, ApiError):
+            message = f"The request for {format_quantity(size)} was refused: {error.message}"
         self._refusals.inc()
         # A quota's refusal quotes the namespace's totals, which move while the cause stays.
         if self._memory_of(claim).is_news(re.sub(r"[0-9]\w*", "", message)):
             self._events.warning(claim, "AutoresizeRefused", message, once=True)
-        return Result(requeue_after=_RETRY_REFUSAL)
