@@ -18,7 +18,13 @@ ROOT = Path(__file__).parents[1]
 _DOCUMENTED_IN = {"volumectl": "api.md", "volumectl.workqueue": "api.md", "volumectl.testing": "testing.md"}
 # These repeat part of the top-level package, for those who want one layer.
 _OF_NAMED_TUPLES = ("_replace", "_asdict", "_fields")
-_LAYERS = ("volumectl.api", "volumectl.client", "volumectl.informers", "volumectl.runtime")
+_LAYERS = (
+    "volumectl.api",
+    "volumectl.client",
+    "volumectl.informers",
+    "volumectl.runtime",
+    "volumectl.webhooks",
+)
 _MADE_BY_THE_LIBRARY = (
     "AddEvent",
     "DeleteEvent",
@@ -28,6 +34,7 @@ _MADE_BY_THE_LIBRARY = (
     "EventRecorder",
     "Informer",
     "Lister",
+    "AdmissionRequest",
     "Cluster",
     "Registration",
     "RunManager",
@@ -66,7 +73,7 @@ def members(kind):
     elif is_made_by_users(kind):
         yield parameters(kind)
     fields = getattr(kind, "__struct_fields__", ())
-    bases = [kind, *([volumectl.Cluster] if kind is volumectl.Manager else [])]
+    bases = kind.__mro__ if kind is volumectl.Manager else [kind]
     names = {name for each in bases for name in (*vars(each), *vars(each).get("__annotations__", ()))}
     for name in sorted(names - {*fields}):
         if not name.startswith("_"):

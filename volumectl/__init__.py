@@ -32,6 +32,7 @@ if _typing.TYPE_CHECKING:
         is_controlled_by,
         is_label_key,
         is_label_value,
+        merge_crds,
         owner_reference,
         parse_quantity,
         to_json,
@@ -83,9 +84,11 @@ if _typing.TYPE_CHECKING:
         changed,
         generation_changed,
     )
+    from volumectl.webhooks import AdmissionRequest, Denied, User
 
 __all__ = [
     "AddEvent",
+    "AdmissionRequest",
     "AlreadyExists",
     "ApiError",
     "BadRequest",
@@ -100,6 +103,7 @@ __all__ = [
     "CustomResource",
     "DecodeError",
     "DeleteEvent",
+    "Denied",
     "Error",
     "Event",
     "EventRecorder",
@@ -139,6 +143,7 @@ __all__ = [
     "Unauthorized",
     "Unstructured",
     "UpdateEvent",
+    "User",
     "Watch",
     "changed",
     "controller_of",
@@ -150,6 +155,7 @@ __all__ = [
     "is_label_key",
     "is_label_value",
     "on_refusal",
+    "merge_crds",
     "owner_reference",
     "parse_quantity",
     "retry_on_conflict",
@@ -163,7 +169,7 @@ if not _typing.TYPE_CHECKING:
     # pays nothing for the plugin.
     def __getattr__(name: str) -> object:
         if name in __all__:
-            for layer in ("api", "client", "informers", "reconcile", "runtime"):
+            for layer in ("api", "client", "informers", "reconcile", "webhooks", "runtime"):
                 module = _importlib.import_module(f"{__name__}.{layer}")
                 if name in module.__all__:
                     globals()[name] = getattr(module, name)

@@ -16,6 +16,7 @@ from volumectl.api._selectors import (
     is_label_key,
     is_label_value,
 )
+from volumectl.api._versions import merge_crds
 from volumectl.api._writing import to_json
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
     "is_controlled_by",
     "is_label_key",
     "is_label_value",
+    "merge_crds",
     "owner_reference",
     "parse_quantity",
     "to_json",

@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from volumectl.api._object import Object, ObjectType, resource_of
 from volumectl.api._official_schema import Schema, fitted
@@ -40,6 +40,11 @@ class Scale:
     selector: str | None = None
 
 
+class _Version(NamedTuple):
+    storage: bool
+    deprecated: str | None
+
+
 class CustomResourceType(ObjectType):
     """Takes the class keywords that only a CRD needs."""
 
@@ -54,6 +59,8 @@ class CustomResourceType(ObjectType):
         columns: Sequence[Column] = (),
         scale: Scale | None = None,
         selectable: Sequence[str] = (),
+        storage: bool = False,
+        deprecated: str | None = None,
         **options: Any,
     ) -> Any:
         if any(isinstance(each, str) for each in (short_names, categories, selectable)):
@@ -66,6 +73,7 @@ class CustomResourceType(ObjectType):
             namespace["_names"] = {"shortNames": list(short_names), "categories": list(categories)}
             namespace["_columns"] = tuple(columns)
             namespace["_scale"], namespace["_selectable"] = scale, tuple(selectable)
+            namespace["_version"] = _Version(storage, deprecated)
             if len({column.name for column in columns}) < len(columns):
                 raise TypeError(f"{name} has two columns of one name")
         elif short_names or categories or columns:
@@ -85,6 +93,7 @@ class CustomResource(Object, metaclass=CustomResourceType):
     """
 
     _names: ClassVar[dict[str, list[str]]]
+    _version: ClassVar[_Version]
     _columns: ClassVar[tuple[Column, ...]]
     _scale: ClassVar[Scale | None]
     _selectable: ClassVar[tuple[str, ...]]
@@ -102,6 +111,8 @@ class CustomResource(Object, metaclass=CustomResourceType):
             **schema["properties"],
         }
         version: dict[str, Any] = {"name": resource.version, "served": True, "storage": True}
+        if cls._version.deprecated:
+            version |= {"deprecated": True, "deprecationWarning": cls._version.deprecated}
         if "status" in schema.get("required", ()):
             raise TypeError(
                 f"{definition.__name__}.status needs a default, as an object is created without it"
@@ -135,6 +146,10 @@ def definition_of(kind: type) -> type[CustomResource] | None:
     """The class that named the kind, if it is a custom resource. A subclass with no keywords is a view."""
     named = next((base for base in kind.__mro__ if "_resource" in vars(base)), object)
     return named if issubclass(named, CustomResource) else None
+
+
+def asks_for_storage(definition: type[CustomResource]) -> bool:
+    return bool(vars(definition)["_version"].storage)
 
 
 def _check_path(column: Column, schema: dict[str, Any]) -> None:

@@ -193,3 +193,13 @@ def _checked(found: Iterable[tuple[str, str, list[str]]]) -> tuple[_Requirement,
 
 def _is_int64(text: str) -> bool:
     return len(text) < 64 and _INTEGER.fullmatch(text) is not None and int(text) < 2**63
+
+
+def requirements_of(selector: Selector) -> list[dict[str, Any]]:
+    """As the `matchExpressions` of a `LabelSelector`."""
+    names, found = {short: name for name, short in _OPERATORS.items()}, []
+    for key, operator, values in _parse(str(selector)):
+        if operator not in names:
+            raise ValueError(f"this selector cannot compare numbers, as {key}{operator} does")
+        found.append({"key": key, "operator": names[operator], **({"values": [*values]} if values else {})})
+    return found

@@ -8,7 +8,7 @@ from volumectl.api._layout import part_at
 from volumectl.api._object import MetadataOnly, metadata_of, resource_of
 from volumectl.api._origin import ABSENT, Document, Path, document_of, value_at, was_read
 from volumectl.api._resource import Resource
-from volumectl.api._selectors import Labels, label_filter
+from volumectl.api._selectors import Labels, label_filter, requirements_of
 from volumectl.api._writing import Destination, dotted, plain
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "metadata_of",
     "part_at",
     "plain",
+    "requirements_of",
     "resource_of",
     "value_at",
     "was_read",

@@ -27,7 +27,7 @@ _BACKOFF = tenacity.wait_random_exponential(multiplier=0.01, max=1)
 
 async def update(session: Session, obj: T, change: Callable[[T], object]) -> T:
     def steps_for(stored: Body) -> Awaitable[list[Body]]:
-        return _steps_of(change, decode(type(obj), codec.encode(stored), Key.of(obj)), stored)
+        return steps_of(change, decode(type(obj), codec.encode(stored), Key.of(obj)), stored)
 
     return await rewrite(session, obj, steps_for)
 
@@ -64,7 +64,7 @@ async def rewrite(session: Session, obj: T, steps_for: Callable[[Body], Awaitabl
     )
 
 
-async def _steps_of(change: Callable[[T], object], draft: T, stored: Body) -> list[Body]:
+async def steps_of(change: Callable[[T], object], draft: T, stored: Body) -> list[Body]:
     to = dataclasses.replace(destination(type(draft), target=draft), updates=True)
     before, result = plain(draft, to), change(draft)
     if inspect.isawaitable(result):

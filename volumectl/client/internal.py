@@ -1,6 +1,6 @@
 """What this package offers the layers above it, beyond its public names. It is no promise to users."""
 
-from volumectl.client._bodies import Body, object_body
+from volumectl.client._bodies import Body, key_in, object_body, step
 from volumectl.client._child import Child, annotated, is_controlled
 from volumectl.client._config import Kubeconfig
 from volumectl.client._errors import Misnamed, error_from, has_cause
@@ -9,6 +9,8 @@ from volumectl.client._list_watch import Collection, ListWatch, Watch, pages
 from volumectl.client._request import REQUEST_TIMEOUT, Request, Target
 from volumectl.client._scope import Sighting, Write, WriteScope, write_scope
 from volumectl.client._session import RequestCounts, Session
+from volumectl.client._tls import load_pair
+from volumectl.client._update import steps_of
 
 __all__ = [
     "REQUEST_TIMEOUT",
@@ -31,7 +33,11 @@ __all__ = [
     "error_from",
     "has_cause",
     "is_controlled",
+    "key_in",
+    "load_pair",
     "object_body",
     "pages",
+    "step",
+    "steps_of",
     "write_scope",
 ]

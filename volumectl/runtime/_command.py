@@ -11,14 +11,17 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 from volumectl._util.text import one_line
 from volumectl.api import Error, Key
 from volumectl.runtime import _manifests
+from volumectl.runtime._deployment import deployment
 from volumectl.runtime._logging import configure_logging
 from volumectl.runtime._operator import Operator
 from volumectl.runtime._settings import Settings, require_name
+from volumectl.webhooks.internal import PORT
 
 logger = logging.getLogger("volumectl.manager")
 
@@ -28,7 +31,25 @@ Setup = Callable[[argparse.Namespace], object]
 _EXIT_WITHIN = 1.0
 # At Python's default of 700, filling a cache sets off one full collection after another.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 10_000
-_DEFAULT_ADDRESSES = {"metrics_bind_address": "127.0.0.1:8080", "health_probe_bind_address": "127.0.0.1:8081"}
+_DEFAULT_ADDRESSES = {
+    "metrics_bind_address": "127.0.0.1:8080",
+    "health_probe_bind_address": "127.0.0.1:8081",
+    "webhook_bind_address": f"127.0.0.1:{PORT}",
+}
+_LATE, _LATE_NAMES = "volumectl.", ("webhook_", "print_webhooks", "print_deployment")
+# What a Deployment does not inherit from the command that prints it.
+_ONLY_HERE = (
+    "--print-crds",
+    "--print-rbac",
+    "--print-webhooks",
+    "--print-deployment",
+    "--service-account",
+    "--kubeconfig",
+    "--context",
+    "--metrics-bind-address",
+    "--health-probe-bind-address",
+    "--webhook-bind-address",
+)
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -37,7 +58,8 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, **options: Any) -> None:
         # A new flag must not break a command line that abbreviated an old one.
-        super().__init__(**options, allow_abbrev=False)
+        # Nor may it break a program that has a flag of that name, so the program's own takes its place.
+        super().__init__(**options, allow_abbrev=False, conflict_handler="resolve")
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {one_line(message)} (see --help)\n")
@@ -79,12 +101,43 @@ def general_flags(name: str) -> Parser:
     add("--log-format", choices=["text", "json"], default="text")
     add("--print-crds", action="store_true", help="print the CRDs and exit; needs no cluster")
     add("--print-rbac", action="store_true", help="print the RBAC for these flags and exit; needs no cluster")
+    add_late = partial(_add_late, parser)
+    add_late(
+        "--print-webhooks",
+        action="store_true",
+        help="print the webhooks' configurations and Service, and exit",
+    )
+    add_late(
+        "--print-deployment",
+        nargs="?",
+        const=f"{name}:latest",
+        metavar="IMAGE",
+        help=f"print a Deployment that runs with these flags, and exit (default image: {name}:latest)",
+    )
     add(
         "--service-account",
         metavar="NAMESPACE/NAME",
-        help=f"whom --print-rbac binds (default: default/{name})",
+        help=f"whom the manifests are for (default: default/{name})",
     )
+    add_late("--webhook-bind-address", metavar="ADDRESS", help=f"default: 127.0.0.1:{PORT}; 0 turns it off")
+    add_late(
+        "--webhook-url", metavar="URL", help="where the server reaches the webhooks (default: their Service)"
+    )
+    add_late("--webhook-namespace", metavar="NAME", help="of their Service and Secret (default: the pod's)")
+    add_late(
+        "--webhook-cert-dir", metavar="FOLDER", help="serve its tls.crt and tls.key, and make no certificate"
+    )
+    add_late("--webhook-cert-lifetime", type=float, metavar="SECONDS", help="default: a year")
     return parser
+
+
+def _add_late(parser: Parser, flag: str, **options: Any) -> None:
+    """Its value is kept apart, since a program may have an older flag whose value has the same name."""
+    parser.add_argument(flag, dest=_LATE + flag.removeprefix("--").replace("-", "_"), **options)
+
+
+def _value_of(flags: argparse.Namespace, name: str) -> Any:
+    return getattr(flags, _LATE + name if name.startswith(_LATE_NAMES) else name, None)
 
 
 def apply_flags(
@@ -94,7 +147,7 @@ def apply_flags(
     given = {
         each.name: value
         for each in dataclasses.fields(Settings)
-        if (value := getattr(flags, each.name)) is not None
+        if (value := _value_of(flags, each.name)) is not None
     }
     for name, default in _DEFAULT_ADDRESSES.items():
         given[name] = given.get(name, getattr(operator.settings, name)) or default
@@ -113,20 +166,32 @@ def main(
 ) -> None:
     try:
         flags = apply_flags(operator, parser, argv, setup)
-        if flags.print_crds or flags.print_rbac:
-            plan, account = operator.plan(), _account(flags.service_account or operator.name)
-            crds = _manifests.crds(plan, operator.cluster) if flags.print_crds else []
-            sys.stdout.write(
-                _manifests.to_yaml(
-                    crds + (_manifests.rbac(plan, account, operator.cluster) if flags.print_rbac else [])
-                )
-            )
+        if (manifests := _asked_for(operator, flags, sys.argv[1:] if argv is None else argv)) is not None:
+            sys.stdout.write(_manifests.to_yaml(manifests))
             return
         configure_logging(flags.log_level, flags.log_format)
         _tune_garbage_collection()
         run_until_signalled(run())
     except Error as error:
         parser.fail(error)
+
+
+def _asked_for(
+    operator: Operator, flags: argparse.Namespace, argv: Sequence[str]
+) -> list[dict[str, Any]] | None:
+    webhooks, image = _value_of(flags, "print_webhooks"), _value_of(flags, "print_deployment")
+    if not (flags.print_crds or flags.print_rbac or webhooks or image):
+        return None
+    plan, account = operator.plan(), _account(flags.service_account or operator.name)
+    sieve = Parser(add_help=False)
+    for flag in _ONLY_HERE:
+        sieve.add_argument(flag, nargs="?")
+    return [
+        *(_manifests.crds(plan, operator.cluster, account) if flags.print_crds else ()),
+        *(_manifests.rbac(plan, account, operator.cluster) if flags.print_rbac else ()),
+        *([deployment(plan, account, image, sieve.parse_known_args(argv)[1])] if image else ()),
+        *(plan.installation(account.namespace).manifests() if webhooks else ()),
+    ]
 
 
 def _tune_garbage_collection() -> None:

@@ -1,6 +1,7 @@
 """A controller, as its author holds it."""
 
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
@@ -86,10 +87,14 @@ class Controller:
             raise RuntimeError(f"the controller {self.name} has started already")
 
 
-def require_async(function: Callable[..., object], signature: str) -> None:
+def require_async(function: Callable[..., object], signature: str, arguments: int = 1) -> None:
     if inspect.isroutine(function) and not inspect.iscoroutinefunction(function):
         raise TypeError(f"{function.__name__} must be an `async def`")
     try:
-        inspect.signature(function).bind(None)
+        inspect.signature(function).bind(*[None] * arguments)
     except TypeError:
         raise TypeError(signature) from None
+
+
+def name_of(function: object) -> str:
+    return re.sub("_+", "-", getattr(function, "__name__", "")).strip("-").lower()

@@ -14,12 +14,10 @@ Problems = Callable[[], list[str]]
 
 
 class Endpoints:
-    def __init__(
-        self, settings: Settings, registry: CollectorRegistry, health: Problems, readiness: Problems
-    ) -> None:
+    def __init__(self, settings: Settings, registry: CollectorRegistry, checks: dict[str, Problems]) -> None:
         self._metrics = Address.parse(settings.metrics_bind_address)
         self._probes = Address.parse(settings.health_probe_bind_address)
-        self._registry, self._checks = registry, {"/healthz": health, "/readyz": readiness}
+        self._registry, self._checks = registry, checks
         self._stack = AsyncExitStack()
         # Where each path is served.
         self.urls: dict[str, str] = {}

@@ -9,11 +9,13 @@ from volumectl.client.internal import WriteScope
 from volumectl.runtime._connection import Caches, Connection, OpenClient
 from volumectl.runtime._controller_run import ControllerRun
 from volumectl.runtime._declaration import Declaration
+from volumectl.runtime._deployment import WEBHOOKS_READY
 from volumectl.runtime._endpoints import Endpoints
 from volumectl.runtime._metrics import LoopLag, ManagerMetrics, Statistics
 from volumectl.runtime._plan import Plan
 from volumectl.runtime._runnables import Runnable, start_in_order
 from volumectl.runtime._tenure import Leadership, Tenure
+from volumectl.runtime._webhooks import WebhookRun
 
 
 class Lifecycle:
@@ -25,7 +27,9 @@ class Lifecycle:
             if settings.leader_elect
             else Tenure()
         )
-        self.endpoints = Endpoints(settings, registry, self.health_problems, self.readiness_problems)
+        self.webhooks = WebhookRun(plan)
+        checks = {"/healthz": self.health_problems, "/readyz": self.readiness_problems}
+        self.endpoints = Endpoints(settings, registry, checks | {WEBHOOKS_READY: self._webhook_problems})
 
         def scope_of(controller: Declaration) -> WriteScope:
             own, *former = (f"{plan.name}/{name}" for name in (controller.name, *controller.formerly))
@@ -36,13 +40,14 @@ class Lifecycle:
             ControllerRun(each, self.tenure, scope_of(each), plan) for each in plan.controllers
         ]
         self._clusters, self._lag = clusters, LoopLag()
-        # They stop in reverse: the work ends, then the caches; Events are flushed; the Lease is released.
+        # They stop in reverse: the work ends, then webhooks and caches; Events are flushed; the Lease goes.
         self._groups: list[list[Runnable]] = [
             [OpenClient(each, settings, self.tenure.guard) for each in clusters],
             [self.endpoints, self._lag],
             [self.tenure],
             [each.events for each in clusters],
             [Caches(each, settings, plan.informers_in(each.name)) for each in clusters],
+            [self.webhooks],
             [*self._controllers],
         ]
         self._state, self._stack = "starting", AsyncExitStack()
@@ -66,12 +71,15 @@ class Lifecycle:
         if self.tenure.lost:
             return ["the manager is no longer the leader"]
         found = [line for each in self._clusters for line in each.problems()]
-        found += [*self.tenure.problems(), *self.health_problems()]
+        found += [*self.webhooks.problems(), *self.tenure.problems(), *self.health_problems()]
         return list(dict.fromkeys(found))
+
+    def _webhook_problems(self) -> list[str]:
+        return [*self.webhooks.why_no_calls()] if self._state == "running" else self.readiness_problems()
 
     def health_problems(self) -> list[str]:
         found = [line for each in self._clusters for line in each.failures()]
-        found += [*self.tenure.failures(), *self._lag.failures()]
+        found += [*self.tenure.failures(), *self._lag.failures(), *self.webhooks.failures()]
         found += [line for each in self._controllers for line in each.failures()]
         return [*found, str(self.tenure.lost)] if self.tenure.lost else found
 
@@ -83,5 +91,6 @@ class Lifecycle:
                 (each.client.internal.statistics() for each in self._clusters), self.tenure.requests()
             ),
             leases=self.tenure.leases(),
+            webhooks=self.webhooks.statistics(),
             loop_lag=self._lag.statistics(),
         )

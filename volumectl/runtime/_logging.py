@@ -20,7 +20,7 @@ class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
         about = {name: str(value) for name, value in subject.get({}).items()}
-        trace = self.formatException(record.exc_info) if record.exc_info else ""
+        trace = self.formatException(record.exc_info) if record.exc_info else getattr(record, "frames", "")
         if self._as_json:
             head = {"time": time, "level": record.levelname.lower(), "logger": record.name}
             tail = {"exception": trace} if trace else {}

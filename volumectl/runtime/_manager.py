@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import functools
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
@@ -16,19 +15,20 @@ from volumectl.reconcile.internal import Toolkit
 from volumectl.runtime import _command, _manifests
 from volumectl.runtime._cluster import Cluster
 from volumectl.runtime._connection import Access
-from volumectl.runtime._controller import Controller, require_async
+from volumectl.runtime._controller import Controller, name_of, require_async
 from volumectl.runtime._declaration import Declaration, Reconcile
 from volumectl.runtime._operator import Operator
 from volumectl.runtime._permissions import Permission
-from volumectl.runtime._settings import Settings
+from volumectl.runtime._settings import YEAR, Settings
 from volumectl.runtime._watch import Predicate, Source, Watch, own_key, owner_keys
+from volumectl.runtime._webhook_decorators import WebhookDecorators
 from volumectl.workqueue import ExponentialLimiter, RateLimiter
 from volumectl.workqueue.internal import ControllerQueue
 
 T = TypeVar("T")
 
 
-class Manager(Cluster):
+class Manager(Cluster, WebhookDecorators):
     """Runs controllers on shared informers, with probes, metrics, Events and leader election.
 
     Declare informers and controllers, then call `main()` for a whole program, or use `run()` or
@@ -55,6 +55,11 @@ class Manager(Cluster):
         leader_election_id: str | None = None,
         metrics_bind_address: str | None = None,
         health_probe_bind_address: str | None = None,
+        webhook_bind_address: str | None = None,
+        webhook_url: str | None = None,
+        webhook_namespace: str | None = None,
+        webhook_cert_dir: str | os.PathLike[str] | None = None,
+        webhook_cert_lifetime: float = YEAR,
     ) -> None:
         settings = Settings(
             kubeconfig=kubeconfig,
@@ -67,6 +72,11 @@ class Manager(Cluster):
             leader_election_id=leader_election_id,
             metrics_bind_address=metrics_bind_address,
             health_probe_bind_address=health_probe_bind_address,
+            webhook_bind_address=webhook_bind_address,
+            webhook_url=webhook_url,
+            webhook_namespace=webhook_namespace,
+            webhook_cert_dir=webhook_cert_dir,
+            webhook_cert_lifetime=webhook_cert_lifetime,
         )
         self.internal = Operator(name, settings)
         self.metrics = self.internal.registry
@@ -164,7 +174,7 @@ class Manager(Cluster):
             toolkit = Toolkit(informer, owns, self.internal.place_of)
             children = owner_keys(informer.internal.cache.collection.resource)
             declaration = Declaration(
-                name=name or re.sub("_+", "-", getattr(reconcile, "__name__", "")).strip("-").lower(),
+                name=name or name_of(reconcile),
                 reconcile=reconcile,
                 sources=[
                     Source(informer, own_key, predicate, period, toolkit.needs_pass),
@@ -188,9 +198,21 @@ class Manager(Cluster):
 
         return declare
 
-    def crds(self) -> list[dict[str, Any]]:
-        """The CRD of each `CustomResource` that the chosen controllers use. It needs no cluster."""
-        return _manifests.crds(self.internal.plan(), self.internal.cluster)
+    def crds(self, *, service_account: Key | None = None) -> list[dict[str, Any]]:
+        """The CRD of each `CustomResource` that the chosen controllers and the webhooks use.
+
+        It needs no cluster. A conversion webhook is in the namespace of `service_account`.
+        """
+        account = service_account or Key("default", self.name)
+        return _manifests.crds(self.internal.plan(), self.internal.cluster, account)
+
+    def webhooks(self, *, service_account: Key | None = None) -> list[dict[str, Any]]:
+        """The webhooks' configurations, and their Service in the namespace of `service_account`."""
+        return (
+            self.internal.plan()
+            .installation(service_account.namespace if service_account else "default")
+            .manifests()
+        )
 
     def problems(self) -> list[str]:
         """Why it is not ready, as `/readyz` says it. A synced standby is ready."""

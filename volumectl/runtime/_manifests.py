@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from volumectl.api import Key
-from volumectl.api.internal import definition_of, has_field
+from volumectl.api import CustomResource, Key, merge_crds
+from volumectl.api.internal import definition_of, has_field, resource_of
 from volumectl.api.views import Namespace
 from volumectl.informers import Informer
 from volumectl.reconcile.internal import IDENTITY
@@ -17,6 +17,7 @@ from volumectl.runtime._permissions import Permission, Right
 from volumectl.runtime._plan import Plan
 from volumectl.runtime._recorder import CoreEvent
 from volumectl.runtime._settings import instance_name
+from volumectl.webhooks.internal import Secret
 
 Manifest = dict[str, Any]
 
@@ -25,18 +26,25 @@ _READ = ("get", "list", "watch")
 _VERB_ORDER = (*_READ, "create", "update", "patch", "delete")
 
 
-def crds(plan: Plan, cluster: Connection) -> list[Manifest]:
-    found: dict[str, Manifest] = {}
-    for right in {
-        right.kind: right for rights in _rights_by_role(plan, cluster).values() for right in rights
-    }.values():
-        if definition := definition_of(right.kind):
-            crd = definition.crd()
-            if found.setdefault(str(right.resource), crd) != crd:
-                raise TypeError(
-                    f"two classes define {right.resource}: make one a subclass of the other, or an Object"
-                )
-    return [found[name] for name in sorted(found)]
+def crds(plan: Plan, cluster: Connection, account: Key) -> list[Manifest]:
+    installation = plan.installation(account.namespace)
+    return [installation.with_conversion(merge_crds(*kinds)) for kinds in _definitions(plan, cluster)]
+
+
+def require_converters(plan: Plan, cluster: Connection) -> None:
+    for kinds in _definitions(plan, cluster):
+        if len({resource_of(each).version for each in kinds}) > 1:
+            plan.converters.require_complete(merge_crds(*kinds))
+
+
+def _definitions(plan: Plan, cluster: Connection) -> list[list[type[CustomResource]]]:
+    """For each CRD, the classes of its versions."""
+    used = [right.kind for rights in _rights_by_role(plan, cluster).values() for right in rights]
+    found: dict[str, dict[type[CustomResource], None]] = defaultdict(dict)
+    for kind in [*used, *(each.kind for each in plan.hooks), *plan.converters.kinds]:
+        if definition := definition_of(kind):
+            found[str(resource_of(kind))][definition] = None
+    return [list(found[name]) for name in sorted(found)]
 
 
 def rbac(plan: Plan, account: Key, cluster: Connection) -> list[Manifest]:
@@ -59,6 +67,16 @@ def rbac(plan: Plan, account: Key, cluster: Connection) -> list[Manifest]:
         scope = plan.settings.leader_election_namespace or account.namespace
         leases = [Right.of(Lease, *_READ, "create", "patch")]
         manifests += _bound_role(f"{prefix}-leader-election", scope, leases, account)
+    installation = plan.installation(account.namespace)
+    if installation and not (cluster.name or plan.settings.webhook_cert_dir):
+        # These objects alone: whoever can change a webhook configuration can read every write.
+        own = Permission(Secret, *_READ, "create", "patch", resource_names=[installation.name])
+        trusting = [
+            Permission(kind, *_READ, "patch", resource_names=[name]) for kind, name in installation.trusting()
+        ]
+        name = f"{installation.name}-certificate"
+        manifests += _bound_role(name, installation.namespace, [own.internal], account)
+        manifests += _bound_role(name, "", [each.internal for each in trusting], account)
     return manifests
 
 

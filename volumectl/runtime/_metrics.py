@@ -15,6 +15,7 @@ from volumectl._util.tasks import Tasks
 from volumectl.client.internal import RequestCounts
 from volumectl.informers.internal import CacheStatistics
 from volumectl.runtime._controller_run import ControllerStatistics
+from volumectl.webhooks.internal import CallStatistics
 from volumectl.workqueue.internal import QueueStatistics
 
 _LAG_BUCKETS = (0.005, 0.025, 0.1, 0.25, 1, 2.5, 10)
@@ -65,7 +66,7 @@ _CACHES: dict[str, tuple[str, Callable[[CacheStatistics], Any]]] = {
     ),
     "handler_backlog": ("Events that wait for a handler.", lambda c: c.handler_backlog),
 }
-_HISTOGRAMS = ("_duration_seconds", "_time_seconds", "_lag_seconds")
+_HISTOGRAMS = ("_duration_seconds", "_time_seconds", "_lag_seconds", "_latency_seconds")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,6 +75,7 @@ class Statistics:
     caches: list[CacheStatistics]
     requests: RequestCounts
     leases: dict[str, bool]
+    webhooks: dict[str, CallStatistics]
     loop_lag: Histogram
 
 
@@ -111,7 +113,18 @@ class ManagerMetrics(Collector):
         )
         rows = [([name], leads) for name, leads in now.leases.items()]
         yield _family("leader_election_master_status", "1 while this manager leads.", ["name"], rows)
+        if now.webhooks:
+            yield from _of_webhooks(now.webhooks)
         yield _family("volumectl_event_loop_lag_seconds", "How late a timer fires.", [], [([], now.loop_lag)])
+
+
+def _of_webhooks(calls: dict[str, CallStatistics]) -> Iterator[Metric]:
+    rows = [([path, str(code)], n) for path, each in calls.items() for code, n in each.codes.items()]
+    yield _family(
+        "controller_runtime_webhook_requests_total", "Calls of each webhook.", ["webhook", "code"], rows
+    )
+    times = [([path], each.times) for path, each in calls.items()]
+    yield _family("controller_runtime_webhook_latency_seconds", "How long a call takes.", ["webhook"], times)
 
 
 def _family(name: str, text: str, labels: list[str], rows: Iterable[tuple[Sequence[str], Any]]) -> Metric:

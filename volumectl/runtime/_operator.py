@@ -1,5 +1,6 @@
 """What is behind a `Manager`: its settings, its declarations, and its one run."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +12,10 @@ from volumectl.reconcile.internal import Place
 from volumectl.runtime._connection import Access, Connection
 from volumectl.runtime._declaration import Declaration
 from volumectl.runtime._lifecycle import Lifecycle
+from volumectl.runtime._manifests import require_converters
 from volumectl.runtime._plan import Plan
 from volumectl.runtime._settings import Settings, require_name
+from volumectl.webhooks.internal import Converters, Hook
 
 
 class Operator:
@@ -24,6 +27,8 @@ class Operator:
         ProcessCollector(registry=self.registry)
         self.lifecycle: Lifecycle | None = None
         self._controllers: list[Declaration] = []
+        self._hooks: list[Hook] = []
+        self._converters = Converters()
 
     def configure(self, **changes: Any) -> None:
         """Put new settings in place of the old, as flags do."""
@@ -64,12 +69,26 @@ class Operator:
             self.place_of(informer)
         self._controllers.append(controller)
 
+    def add_hook(self, hook: Hook) -> None:
+        self._require_not_started("declare webhooks before the manager starts")
+        require_name(hook.name, f"{hook.role} name", dots=True)
+        if any(other.path == hook.path for other in self._hooks):
+            raise ValueError(f"there is a {hook.role} named {hook.name} already: pass name=")
+        self._hooks.append(hook)
+
+    def add_converter(self, source: type, target: type, function: Callable[[Any], object]) -> None:
+        self._require_not_started("declare converters before the manager starts")
+        self._converters.add(source, target, function)
+
     def plan(self) -> Plan:
-        return Plan.of(self.name, self.settings, self._controllers, self.connections)
+        return Plan.of(
+            self.name, self.settings, self._controllers, self.connections, self._hooks, self._converters
+        )
 
     async def start(self) -> None:
         self._require_not_started("a manager runs only once: make a new one")
-        self.lifecycle = Lifecycle(self.plan(), self.connections, self.registry)
+        require_converters(plan := self.plan(), self.cluster)
+        self.lifecycle = Lifecycle(plan, self.connections, self.registry)
         await self.lifecycle.start()
 
     async def stop(self) -> None:

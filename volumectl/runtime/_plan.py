@@ -8,6 +8,7 @@ from volumectl.informers import Informer
 from volumectl.runtime._connection import Connection
 from volumectl.runtime._declaration import Declaration
 from volumectl.runtime._settings import Settings, instance_name, select_controllers
+from volumectl.webhooks.internal import Converters, Hook, Installation
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,8 @@ class Plan:
     lease_name: str
     # Of every controller, chosen or not, by its present and former names.
     field_managers: frozenset[str]
+    hooks: Sequence[Hook]
+    converters: Converters
 
     @classmethod
     def of(
@@ -32,6 +35,8 @@ class Plan:
         settings: Settings,
         controllers: Sequence[Declaration],
         connections: Sequence[Connection],
+        hooks: Sequence[Hook],
+        converters: Converters,
     ) -> "Plan":
         groups = list(dict.fromkeys(controller.group for controller in controllers))
         chosen = select_controllers(settings.controllers, groups)
@@ -49,6 +54,24 @@ class Plan:
             groups,
             settings.leader_election_id or default_lease,
             frozenset(f"{name}/{it}" for each in controllers for it in (each.name, *each.formerly)),
+            hooks,
+            converters,
+        )
+
+    @property
+    def instance(self) -> str:
+        """Managers that split a cluster by namespace must not overwrite each other's objects."""
+        return instance_name(self.name, self.settings.namespaces)
+
+    def installation(self, namespace: str) -> Installation:
+        """Of the webhooks, for an operator in that namespace."""
+        return Installation(
+            instance=self.instance,
+            namespace=self.settings.webhook_namespace or namespace,
+            url=self.settings.webhook_url,
+            watched=self.settings.namespaces,
+            hooks=self.hooks,
+            converters=self.converters,
         )
 
     def informers_in(self, cluster: str) -> list[Informer[Any]]:

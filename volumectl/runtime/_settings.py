@@ -10,6 +10,7 @@ from typing import NamedTuple
 from volumectl.client import ConfigError
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
+YEAR, _SHORTEST_LIFE = 365 * 86400, 10
 
 
 class Address(NamedTuple):
@@ -44,12 +45,20 @@ class Settings:
     leader_election_id: str | None
     metrics_bind_address: str | None
     health_probe_bind_address: str | None
+    webhook_bind_address: str | None
+    webhook_url: str | None
+    webhook_namespace: str | None
+    webhook_cert_dir: str | os.PathLike[str] | None
+    webhook_cert_lifetime: float
 
     def __post_init__(self) -> None:
         if isinstance(self.namespaces, str):
             raise ConfigError("namespaces is a list of names")
         object.__setattr__(self, "namespaces", tuple(sorted(set(self.namespaces))))
-        for namespace in [*self.namespaces, *filter(None, [self.leader_election_namespace])]:
+        for namespace in [
+            *self.namespaces,
+            *filter(None, [self.leader_election_namespace, self.webhook_namespace]),
+        ]:
             require_name(namespace, "namespace")
         if self.leader_election_id is not None:
             require_name(self.leader_election_id, "Lease name", dots=True)
@@ -57,6 +66,15 @@ class Settings:
             raise ConfigError(f"the number of workers must be at least 1, not {self.workers}")
         Address.parse(self.metrics_bind_address)
         Address.parse(self.health_probe_bind_address)
+        Address.parse(self.webhook_bind_address)
+        if self.webhook_url and not re.fullmatch(
+            r"https://(\[[\da-f:]+\]|[-a-z0-9.]+)(:\d{1,5})?/?", self.webhook_url
+        ):
+            raise ConfigError(
+                f"{self.webhook_url!r} is not a URL for webhooks, such as https://192.0.2.1:9443"
+            )
+        if not _SHORTEST_LIFE <= self.webhook_cert_lifetime <= 20 * YEAR:
+            raise ConfigError(f"a certificate lasts from {_SHORTEST_LIFE} s to 20 years")
 
 
 def require_name(text: str, what: str, *, dots: bool = False) -> None:

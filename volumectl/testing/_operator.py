@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from volumectl.runtime.internal import ControllerStatistics
 from volumectl.testing._control_plane import ControlPlane
 from volumectl.testing._discovery import AGGREGATED, has_caught_up
 from volumectl.testing._eventually import eventually
+from volumectl.testing._webhooks import in_force, serve_on_loopback
 
 logger = logging.getLogger("volumectl.testing")
 
@@ -49,9 +50,12 @@ async def install_operator(plane: ControlPlane, manager: Manager, *, server: str
         for manifest in rbac:
             await client.apply(Unstructured.of(manifest["apiVersion"], manifest["kind"])(manifest))
         for spec in (crd["spec"] for crd in crds):
-            api_version = f"{spec['group']}/{spec['versions'][0]['name']}"
+            stored = next(each["name"] for each in spec["versions"] if each["storage"])
+            api_version = f"{spec['group']}/{stored}"
             kind = await eventually(partial(client.discover, api_version, spec["names"]["kind"]))
-            await eventually(partial(client.list, kind, labels="none,!none"), lambda found: found == [])
+            # Stored objects may need a conversion webhook that is not running yet.
+            if "conversion" not in spec:
+                await eventually(partial(client.list, kind, labels="none,!none"), lambda found: found == [])
         if crds:
             await eventually(partial(_kubectl_would_find, client, crds))
         for role in (manifest for manifest in rbac if "rules" in manifest):
@@ -69,10 +73,11 @@ class RunManager:
     async def __call__(
         self, manager: Manager, *, server: str | None = None, allow_forbidden: bool = False
     ) -> AsyncIterator[Manager]:
+        has_webhooks = serve_on_loopback(manager)
         kubeconfig = await install_operator(self._plane, manager, server=server)
         manager.internal.configure(kubeconfig=kubeconfig, context=None)
         try:
-            async with manager:
+            async with manager, in_force(self._plane, manager) if has_webhooks else nullcontext():
                 # A test may want another cluster to be down.
                 await manager.internal.cluster.factory.wait_for_cache_sync(timeout=60)
                 yield manager
