@@ -42,6 +42,7 @@ class Scale:
 
 class _Version(NamedTuple):
     storage: bool
+    served: bool
     deprecated: str | None
 
 
@@ -60,6 +61,7 @@ class CustomResourceType(ObjectType):
         scale: Scale | None = None,
         selectable: Sequence[str] = (),
         storage: bool = False,
+        served: bool = True,
         deprecated: str | None = None,
         **options: Any,
     ) -> Any:
@@ -73,7 +75,7 @@ class CustomResourceType(ObjectType):
             namespace["_names"] = {"shortNames": list(short_names), "categories": list(categories)}
             namespace["_columns"] = tuple(columns)
             namespace["_scale"], namespace["_selectable"] = scale, tuple(selectable)
-            namespace["_version"] = _Version(storage, deprecated)
+            namespace["_version"] = _Version(storage, served, deprecated)
             if len({column.name for column in columns}) < len(columns):
                 raise TypeError(f"{name} has two columns of one name")
         elif short_names or categories or columns:
@@ -110,7 +112,7 @@ class CustomResource(Object, metaclass=CustomResourceType):
             "metadata": {"type": "object"},
             **schema["properties"],
         }
-        version: dict[str, Any] = {"name": resource.version, "served": True, "storage": True}
+        version: dict[str, Any] = {"name": resource.version, "served": cls._version.served, "storage": True}
         if cls._version.deprecated:
             version |= {"deprecated": True, "deprecationWarning": cls._version.deprecated}
         if "status" in schema.get("required", ()):

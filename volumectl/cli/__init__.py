@@ -12,6 +12,7 @@ _COMMANDS = {
     "manager": "run the controllers",
     "demo": "run them on a throwaway local control plane, with sample objects",
     "volumes": "show who uses each claim, where, and how full it is",
+    "migrate": "store every object of a CRD in its storage version, so that others can be removed",
     "control-plane": "run a shell or a command against an empty, throwaway control plane",
 }
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ._control_plane import ControlPlane
+    from ._conversions import check_conversions
     from ._errors import ControlPlaneError
     from ._eventually import eventually
     from ._fake import FakeListWatch
@@ -17,6 +18,7 @@ __all__ = [
     "FakeListWatch",
     "FaultProxy",
     "RunManager",
+    "check_conversions",
     "eventually",
     "install_operator",
 ]
@@ -28,6 +30,7 @@ _MODULES = {
     "FakeListWatch": "._fake",
     "FaultProxy": "._fault_proxy",
     "RunManager": "._operator",
+    "check_conversions": "._conversions",
     "eventually": "._eventually",
     "install_operator": "._operator",
 }

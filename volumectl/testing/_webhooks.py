@@ -105,7 +105,7 @@ async def _wait_for_conversion(client: Client, crd: Unstructured) -> None:
 
     async def can_list() -> bool:
         try:
-            for version in spec["versions"]:
+            for version in (each for each in spec["versions"] if each["served"]):
                 await client.list(
                     await client.discover(f"{spec['group']}/{version['name']}", spec["names"]["kind"])
                 )

@@ -107,8 +107,12 @@ class Converters:
             content = self._step(content, source, target)
         return content
 
-    def unaided(self, content: Body, source: type, target: type) -> Body:
-        """What the author's own functions make of it."""
+    def lost(self, content: Body, source: type, target: type) -> list[str]:
+        """The fields that the author's own functions do not bring back from `target`."""
+        returned = self._unaided(self._unaided(content, source, target), target, source)
+        return [".".join(each.path) for each in _differences(_body(content), _body(returned), ())]
+
+    def _unaided(self, content: Body, source: type, target: type) -> Body:
         resource = resource_of(source)
         for one, other in self._chain(resource.kind, resource.api_version, resource_of(target).api_version):
             content = self._call(content, one, other)
@@ -119,7 +123,7 @@ class Converters:
         converted = _restored(
             self._call(content, source, target), annotations.pop(_kept_for(target), ""), target
         )
-        if lost := list(_differences(_body(content), _body(self.unaided(converted, target, source)), ())):
+        if lost := list(_differences(_body(content), _body(self._unaided(converted, target, source)), ())):
             annotations[_kept_for(source)] = codec.encode_sorted(lost).decode()
         else:
             annotations.pop(_kept_for(source), None)
@@ -177,7 +181,9 @@ def _differences(original: Any, returned: Any, path: Path) -> Iterator[_Kept]:
         for name in sorted(original.keys() | returned.keys()):
             yield from _differences(original.get(name, ABSENT), returned.get(name, ABSENT), (*path, name))
     # A model reads a list or a map that is absent as an empty one.
-    elif _boxed(original) != _boxed(returned) and not (original is ABSENT and returned in ([], {})):
+    elif _boxed(original) != _boxed(returned) and not all(
+        each in (ABSENT, [], {}) for each in (original, returned)
+    ):
         yield _Kept([*map(str, path)], _boxed(original), _boxed(returned))
 
 

@@ -73,9 +73,7 @@ class Keeper:
     async def _keep(self) -> None:
         secret, now = self._secrets.lister.get(self._key), datetime.now(UTC)
         if secret and (secret["metadata"].get("labels") or {}).get(_LABEL) != self._of.instance:
-            raise Error(
-                f"the Secret {self._key} is not this operator's: delete it, or use --webhook-cert-dir"
-            )
+            raise Error(f"the Secret {self._key} is not this operator's: delete it, or mount it")
         encoded = secret.get("data", {}) if secret else {}
         stored = {name: base64.b64decode(text) for name, text in encoded.items()}
         if (pair := pair_in(stored, "tls", now)) and pair != self._served:
@@ -98,7 +96,7 @@ class Keeper:
         if secret:
             await self._client.patch(secret, [step("add", ("data",), data)], if_unchanged=True)
         else:
-            # Only an apply can be limited by RBAC to one name. No object has this version, so it only creates.
+            # Only an apply can be limited by RBAC to one name. No object has this version, so it creates.
             metadata = {**self._key._asdict(), "labels": {_LABEL: self._of.instance}, "resourceVersion": "1"}
             await self._client.apply(Secret(metadata=metadata, type="kubernetes.io/tls", data=data))
         logger.info("renewed the Secret %s", self._key)
