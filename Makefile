@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 PACKAGES := '.[dev]'
 LOWEST = $(shell sed -nE '/^dev =/q; s/^ +([[:alnum:]_.-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg)
-LIBRARY_TESTS := tests/api tests/workqueue tests/client tests/informers tests/runtime
+LIBRARY_TESTS := tests/api tests/workqueue tests/client tests/informers tests/runtime tests/webhooks/test_admission.py
 
 # The tests start Python hundreds of times, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -29,7 +29,7 @@ test-on-%: $(INSTALLED)
 test-lowest: $(INSTALLED)
 	python=$$($(BIN)/python -m tests.support.pythons 3.13) && \
 		$(MAKE) test PYTHON="$$python" VENV=.venv-lowest ARGS="$(LIBRARY_TESTS)" \
-		PACKAGES="'.[testing]' --no-compile hypothesis pytest-timeout pytest-xdist $(LOWEST)"
+		PACKAGES="'.[testing]' --no-compile pytest-timeout pytest-xdist $(LOWEST)"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

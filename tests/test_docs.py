@@ -58,7 +58,7 @@ async def test_python_is_an_excerpt_of_an_example_or_runs(tmp_path, text):
         return
     (tmp_path / "test_block.py").write_text(text)
     if "def test_" not in text:
-        assert runpy.run_path(tmp_path / "test_block.py")
+        assert runpy.run_path(str(tmp_path / "test_block.py"))
         return
     async with process(sys.executable, "-m", "pytest", "--asyncio-mode=auto", cwd=tmp_path) as running:
         assert await running.wait(timeout=200) == 0

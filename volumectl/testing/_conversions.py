@@ -22,7 +22,7 @@ def check_conversions(
     manager: Manager,
     *,
     only_in_one: Collection[str] = (),
-    valid: Callable[[Any], bool] = lambda obj: True,
+    valid: Callable[[Any], bool] | None = None,
     examples: int = 50,
 ) -> None:
     """Raise `AssertionError` if a converter fails on an object, or does not bring one of its fields back.
@@ -36,7 +36,7 @@ def check_conversions(
     manager.crds()  # It raises if a way between two versions is missing.
     for source, target in itertools.permutations(kinds, 2):
         if str(resource_of(source)) == str(resource_of(target)):
-            _check(manager, source, target, only_in_one, valid, examples)
+            _check(manager, source, target, only_in_one, valid or (lambda _: True), examples)
 
 
 def _check(
@@ -129,5 +129,9 @@ def _texts(schema: Schema) -> st.SearchStrategy[str]:
         case "duration":
             return st.integers(1, 59).map("{}s".format)
         case "byte":
-            return st.binary().map(base64.b64encode).map(bytes.decode)
+            return st.builds(_base64, st.binary())
     return st.text(min_size=schema.get("minLength", 0), max_size=schema.get("maxLength"))
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
