@@ -122,7 +122,7 @@ def _objects(schema: Schema, depth: int) -> st.SearchStrategy[Any]:
 
 def _texts(schema: Schema) -> st.SearchStrategy[str]:
     if "pattern" in schema:
-        return st.from_regex(schema["pattern"], fullmatch=True)
+        return st.from_regex(str(schema["pattern"]), fullmatch=True)
     match schema.get("format"):
         case "date-time":
             return st.datetimes().map(lambda time: time.isoformat(timespec="seconds") + "Z")
