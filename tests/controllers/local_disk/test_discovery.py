@@ -1,23 +1,19 @@
 """The agent on real loop devices."""
 
-import json
 import os
 import subprocess
 import threading
-from functools import partial
 from pathlib import Path
 
 import pytest
-import yaml
 
 from tests.node.rig import MiB
-from tests.support.managers import ROOT, writes
+from tests.support.managers import metric, writes
 from volumectl import ConfigError, Manager
 from volumectl.controllers import local_disk
 from volumectl.controllers.local_disk._agent import _looks, _reconcile, _sysfs
 from volumectl.controllers.local_disk._names import LOOK
-from volumectl.controllers.local_disk.types import LocalDisk
-from volumectl.testing import ControlPlane, eventually
+from volumectl.testing import eventually
 
 UUID = "11111111-2222-3333-4444-555555555555"
 
@@ -207,6 +203,8 @@ async def test_a_disk_at_rest_is_not_read_until_it_is_written_asked_for_or_to_be
     site, devices, scans
 ):
     blank, used = devices.new(), devices.new()
+    # As udev would. Counters that are all zero look like those of a driver that keeps none.
+    Path(blank.path).read_bytes()
     run("mkfs.ext4", "-q", "-L", "old\x1b[2J", "-U", UUID, used.path)
     async with site.manager(), site.agent(blank, used):
         disk = await site.state(blank, "Unclaimed")
@@ -308,23 +306,20 @@ async def test_a_wipe_looks_afresh_and_spares_data_that_this_node_did_not_write(
     assert devices.has(device, b"a stranger's")
 
 
-async def test_under_an_older_crd_it_reports_what_fits_and_then_writes_nothing(devices, scans, monkeypatch):
-    monkeypatch.setattr(_reconcile, "_SCAN_PERIOD", 0.2)
+async def test_fields_that_an_older_crd_drops_are_not_sent_at_every_scan(site, devices, scans, monkeypatch):
     monkeypatch.setattr(_reconcile, "_RESEND_PRUNED_AFTER", 3600)
-    crd = yaml.safe_load((ROOT / "manifests/crds/localdisks.yaml").read_text())
-    fields = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"]
-    for name in "removable", "imprint", "contents", "readError", "lookAnswer":
-        del fields[name]
     device = devices.new()
     run("mkfs.ext4", "-q", device.path)
-    async with ControlPlane(controller_manager=False) as plane:
-        await plane.kubectl("create", "--filename=-", input=json.dumps(crd))
-        agent = Manager("volumectl", kubeconfig=plane.kubeconfig)
-        local_disk.setup_agent(agent, node_name="older", include=[device.path])
-        async with agent:
-            disks = partial(agent.client.list, LocalDisk)
-            await eventually(disks, lambda found: found[0].status.signatures == ["ext4"])
-            await scans()
-            before = writes(agent)
-            await scans()
-            assert writes(agent) == before
+    agent = site.agent(device)
+    patch_status = agent.client.patch_status
+
+    # The CRD is shared with other tests, so the fields are dropped on their way to it.
+    def pruning(disk, patch, **options):
+        return patch_status(disk, {**patch, "imprint": None, "contents": None}, **options)
+
+    monkeypatch.setattr(agent.client, "patch_status", pruning)
+    async with agent:
+        assert (await site.disk(device, lambda status: status.signatures)).status.contents == []
+        await scans()
+        await scans()
+        assert metric(agent, "rest_client_requests_total", method="PATCH", code="200") == 1

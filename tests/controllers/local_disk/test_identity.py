@@ -215,6 +215,10 @@ def test_usb_sticks_with_one_serial_stay_apart_if_they_were_listed_by_port(node)
     assert node.problems() == ["B", "B"]
 
 
+def test_a_loop_device_that_is_being_detached_is_not_listed(node):
+    assert node.has(loop1=("virtual/a", {})) == {}
+
+
 def test_a_cd_rom_is_no_disk_and_a_memory_card_is_removable(node):
     names = node.has(
         sr0=(f"{PCI}/a", {"device/type": b"5\n"}), mmcblk0=(f"{PCI}/b", {"device/type": b"SD\n"})

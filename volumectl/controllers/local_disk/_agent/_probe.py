@@ -161,7 +161,9 @@ def _signatures(path: str) -> list[_Signature]:
         raise OSError(f"wipefs failed: {' '.join(result.stderr.split())}")
     try:
         found = json.loads(result.stdout)["signatures"] if result.stdout.strip() else []
-        listed = {_Signature(*(_printable(each.get(name)) for name in _Signature._fields)) for each in found}
+        listed = {
+            _Signature(*(_printable(each.get(name)) for name in ("type", "label", "uuid"))) for each in found
+        }
     except (ValueError, LookupError, TypeError, AttributeError):
         raise OSError("wipefs gave no list of signatures") from None
     if any(each.type in _PARTITION_TABLES for each in listed):

@@ -91,6 +91,9 @@ class Inventory:
                 if _read(entry / "device/type") in _OPTICAL:
                     continue
                 key = entry, attachment_of(entry)
+                # A loop device that is being detached loses its file before its size.
+                if entry.name.startswith("loop") and not key[1][2]:
+                    continue
                 if key in self._nameplates:
                     nameplates[key] = self._nameplates[key]
                 elif lower := self._beneath.get(key) or _device_beneath(entry):
@@ -136,7 +139,7 @@ class Inventory:
                 shares_wwn=bool(differing),
                 stacked=not {number, *parts}.isdisjoint(beneath.values()),
             )
-            if device.is_still_attached():
+            if device.size and device.is_still_attached():
                 devices.append(device)
         return devices
 
