@@ -9,7 +9,7 @@ from typing import Any
 from volumectl.api import Error, Key
 from volumectl.client.internal import Collection, ListWatch
 from volumectl.informers._entry import Entry, Packer, Transform
-from volumectl.informers._problem_log import ProblemLog
+from volumectl.informers._problem_log import Log
 from volumectl.informers._reflector import Reflector
 from volumectl.informers._store import Observer, Store
 
@@ -39,7 +39,7 @@ class Cache:
         self,
         list_watch: Callable[[Collection], ListWatch],
         default_namespaces: Sequence[str],
-        log: ProblemLog,
+        log: Log,
     ) -> list[Reflector]:
         """Make the reflectors, one for each namespace. The caller runs them."""
         namespaces: Sequence[str | None] = [self.collection.namespace]

@@ -46,14 +46,19 @@ class SharedInformerFactory:
         fields: Fields = "",
         metadata_only: bool = False,
         transform: Transform | None = None,
+        optional_for: str = "",
     ) -> Informer[T]:
         """The informer for these objects. It starts now, or when the factory does.
 
         The server applies the selectors, and with `metadata_only` sends nothing but metadata.
         `transform` takes each object as a dict before it is stored, and returns what to keep.
+
+        `optional_for` names a feature, for a kind whose right or CRD an upgrade may not have brought.
+        `problems()` and `wait_for_cache_sync()` then leave the cache out, unless another informer requires
+        it, and the log says once that this feature is off.
         """
         return self.internal.informer(
-            kind, Collection.of(kind, namespace, labels, fields, metadata_only), transform
+            kind, Collection.of(kind, namespace, labels, fields, metadata_only), transform, optional_for
         )
 
     async def wait_for_cache_sync(self, *, timeout: float | None = None) -> None:

@@ -34,6 +34,11 @@ class Informer(Generic[T]):
         """Whether a whole list has arrived."""
         return self.internal.cache.synced.is_set()
 
+    @property
+    def is_current(self) -> bool:
+        """Whether it has synced, and its watch has not been failing for 5 s."""
+        return not self.internal.cache.problem()
+
     def index(self, function: Callable[[T], Iterable[V | None]]) -> Index[T, V]:
         """Index each object under the values that `function` gives, None left out.
 

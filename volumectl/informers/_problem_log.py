@@ -6,7 +6,7 @@ import logging
 from cachetools import TTLCache
 
 from volumectl.api import Error
-from volumectl.client import CredentialError, Gone, TransportError, Unauthorized
+from volumectl.client import CredentialError, Forbidden, Gone, NotFound, TransportError, Unauthorized
 
 logger = logging.getLogger("volumectl.informers")
 
@@ -39,3 +39,28 @@ class ProblemLog:
             for key in list(self._logged):
                 if self._logged.get(key) == name:
                     self._logged.pop(key, None)
+
+
+class OptionalLog:
+    """For one optional cache. The lack of its right or CRD may last for good, so that is told only once."""
+
+    def __init__(self, shared: ProblemLog, purpose: str) -> None:
+        self._shared, self._purpose = shared, purpose
+        self._lacking: set[str] = set()
+
+    def failed(self, name: str, problem: str, error: Exception) -> None:
+        if not isinstance(error, Forbidden | NotFound):
+            self._shared.failed(name, problem, error)
+            return
+        if not self._lacking:
+            logger.warning("%s is off until %s can be watched: %s", self._purpose, name, problem)
+        self._lacking.add(name)
+
+    def recovered(self, name: str) -> None:
+        self._shared.recovered(name)
+        if self._lacking == {name}:
+            logger.info("%s is on, as %s can be watched now", self._purpose, name)
+        self._lacking.discard(name)
+
+
+Log = ProblemLog | OptionalLog

@@ -12,7 +12,7 @@ from volumectl.client import ApiError, BadRequest, Gone, NotFound, RequestTimeou
 from volumectl.client.internal import Collection, ListWatch, Misnamed, has_cause
 from volumectl.informers._entry import Entry, Packer
 from volumectl.informers._listing import Listing, error_in
-from volumectl.informers._problem_log import ProblemLog
+from volumectl.informers._problem_log import Log
 from volumectl.informers._restore import RestoreCheck
 from volumectl.informers._store import Store
 
@@ -48,7 +48,7 @@ class Reflector:
         collection: Collection,
         name: str,
         on_listed: Callable[[], None],
-        log: ProblemLog,
+        log: Log,
     ) -> None:
         self._source, self._store, self._packer, self._collection = source, store, packer, collection
         self._name, self._on_listed, self._log = name, on_listed, log

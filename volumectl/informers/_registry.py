@@ -11,7 +11,7 @@ from volumectl.client.internal import Collection, ListWatch
 from volumectl.informers._cache import Cache, NotSynced
 from volumectl.informers._entry import Transform
 from volumectl.informers._informer import Informer
-from volumectl.informers._problem_log import ProblemLog
+from volumectl.informers._problem_log import OptionalLog, ProblemLog
 from volumectl.informers._reader import Reader
 
 T = TypeVar("T")
@@ -35,6 +35,8 @@ class Registry:
         self._list_watch = list_watch
         self._caches: dict[tuple[Collection, Transform | None], Cache] = {}
         self._informers: dict[tuple[Cache, type], Informer[Any]] = {}
+        # What is off without each cache that nobody requires.
+        self._optional: dict[Cache, str] = {}
         self._tasks, self._log = Tasks(), ProblemLog()
         self._default_namespaces: Sequence[str] = ()
         # Tasks start from this, so that they inherit nothing from whoever caused them.
@@ -45,10 +47,15 @@ class Registry:
     def informers(self) -> list[Informer[Any]]:
         return list(self._informers.values())
 
-    def informer(self, kind: type[T], collection: Collection, transform: Transform | None) -> Informer[T]:
+    def informer(
+        self, kind: type[T], collection: Collection, transform: Transform | None, optional_for: str = ""
+    ) -> Informer[T]:
         if (cache := self._caches.get((collection, transform))) is None:
             taken = {other.name for other in self._caches.values()}
             cache = self._caches[collection, transform] = Cache(collection, transform, taken)
+            self._optional[cache] = optional_for
+        if not optional_for:
+            self._optional.pop(cache, None)
         if (informer := self._informers.get((cache, kind))) is None:
             informer = self._informers[cache, kind] = Informer(Reader(cache, kind))
         if self._running:
@@ -74,14 +81,14 @@ class Registry:
             raise RuntimeError("the factory is not running: use it inside `async with`")
         try:
             async with asyncio.timeout(timeout):
-                for cache in self._running_caches():
+                for cache in self._required_caches():
                     await cache.synced.wait()
         except TimeoutError:
             raise NotSynced("; ".join(self.problems())) from None
 
     def problems(self) -> list[str]:
         deliveries = [each for informer in self.informers for each in informer.internal.deliveries]
-        found = [cache.problem() for cache in self._running_caches()] + [
+        found = [cache.problem() for cache in self._required_caches()] + [
             each.problem() for each in deliveries
         ]
         return [*filter(None, found), *self.failures()]
@@ -110,10 +117,14 @@ class Registry:
     def _running_caches(self) -> list[Cache]:
         return [cache for cache in self._caches.values() if cache.reflectors]
 
+    def _required_caches(self) -> list[Cache]:
+        return [cache for cache in self._running_caches() if cache not in self._optional]
+
     def _run(self, informer: Informer[Any]) -> None:
         cache = informer.internal.cache
         if not cache.reflectors:
-            for reflector in cache.connect(self._list_watch, self._default_namespaces, self._log):
+            log = OptionalLog(self._log, self._optional[cache]) if cache in self._optional else self._log
+            for reflector in cache.connect(self._list_watch, self._default_namespaces, log):
                 self._spawn(reflector.run(), f"reflector of {cache.name}")
         informer.internal.start(self._spawn)
 

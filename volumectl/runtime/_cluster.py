@@ -37,6 +37,7 @@ class Cluster:
         fields: Fields = "",
         metadata_only: bool = False,
         transform: Transform | None = None,
+        optional_for: str = "",
     ) -> Informer[T]:
         """As `SharedInformerFactory.informer`. With no `namespace`, it watches the cluster's `namespaces`."""
         return self._factory.informer(
@@ -46,6 +47,7 @@ class Cluster:
             fields=fields,
             metadata_only=metadata_only,
             transform=transform,
+            optional_for=optional_for,
         )
 
     async def sync_children(self, owner: object, wanted: Iterable[T], *, undo_edits: bool = False) -> list[T]:

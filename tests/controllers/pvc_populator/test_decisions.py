@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from volumectl import format_quantity, parse_quantity
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim, StorageClass
 from volumectl.controllers.node_collector.types import Usage
+from volumectl.controllers.pvc_populator import _claims
 from volumectl.controllers.pvc_populator._expansion import _plan as _local
 from volumectl.controllers.pvc_populator._expansion import _status as _steps
 from volumectl.controllers.pvc_populator._growth._plan import (
@@ -293,7 +294,7 @@ def test_after_kubelet_gave_up_only_a_larger_request_starts_again(request_, wait
         "allocatedResources": {"storage": "20Gi"},
         "allocatedResourceStatuses": {"storage": "NodeResizeInfeasible"},
     }
-    assert _steps.is_with_kubelet(claim(request=request_, **status)) == waits
+    assert _claims.is_with_kubelet(claim(request=request_, **status)) == waits
 
 
 def test_a_volume_that_is_marked_as_migrated_is_a_csi_volume():

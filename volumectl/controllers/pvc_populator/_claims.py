@@ -1,4 +1,4 @@
-"""Facts about a claim that both halves of the populator use."""
+"""Facts about a claim that several of the populator's jobs use."""
 
 import math
 from collections.abc import Mapping
@@ -56,6 +56,24 @@ def is_unsettled(claim: PersistentVolumeClaim) -> bool:
         or resize_status(claim)
         or true_conditions(claim).keys() & {RESIZING, FAILED, HANDED_OVER}
     )
+
+
+def is_with_kubelet(claim: PersistentVolumeClaim) -> bool:
+    status = resize_status(claim)
+    if status == "NodeResizeInfeasible":
+        # Kubelet has given up. The volume cannot shrink, so only a larger request is worth another round.
+        return requested(claim) <= storage(claim.status.allocated_resources)
+    return status.startswith("Node") if status else HANDED_OVER in true_conditions(claim)
+
+
+def resize_failure(claim: PersistentVolumeClaim) -> str:
+    """What a resizer or kubelet says of a resize that is failing, or nothing."""
+    conditions, status = true_conditions(claim), resize_status(claim)
+    for name in FAILED, "NodeResizeError":
+        if name in conditions:
+            return conditions[name] or name
+    # Before Kubernetes 1.31, the statuses end in Failed.
+    return status if status.endswith(("Infeasible", "Failed")) else ""
 
 
 def relevant_part(claim: PersistentVolumeClaim) -> object:

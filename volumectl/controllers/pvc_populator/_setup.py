@@ -1,4 +1,4 @@
-"""Declares the PVC populator's two jobs."""
+"""Declares the PVC populator's three jobs."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from volumectl import Manager, Permission, Watch, changed
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim
 from volumectl.controllers.local_disk.types import LocalDisk
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
-from volumectl.controllers.pvc_populator import _expansion, _growth
+from volumectl.controllers.pvc_populator import _expansion, _growth, _statefulsets
 from volumectl.controllers.pvc_populator._caches import Caches, paths_of
 from volumectl.controllers.pvc_populator._claims import NAME, SWEEP, relevant_part
 from volumectl.controllers.pvc_populator._expander import Expander
@@ -54,6 +54,7 @@ def setup(manager: Manager, *, expanders: Sequence[Expander] = (), collect_usage
         ],
         permissions=[Permission(PersistentVolumeClaim, "patch")],
     )(growth.reconcile)
+    _statefulsets.setup(manager, caches)
 
 
 def _extent_of(disk: LocalDisk) -> object:

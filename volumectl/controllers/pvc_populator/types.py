@@ -8,6 +8,7 @@ __all__ = [
     "AUTORESIZE_INCREASE",
     "AUTORESIZE_LIMIT",
     "AUTORESIZE_THRESHOLD",
+    "CLAIM_SIZE_PREFIX",
     "DIRECTORY",
     "RESIZE",
 ]
@@ -25,3 +26,6 @@ AUTORESIZE_INCREASE = "volumectl.io/autoresize-increase"
 """On a claim: how much it grows, as a percentage of its capacity or as a quantity."""
 AUTORESIZE_COOLDOWN = "volumectl.io/autoresize-cooldown"
 """On a claim: the least time between two growths."""
+
+CLAIM_SIZE_PREFIX = "volumectl.io/claim-size."
+"""On a StatefulSet, followed by the name of a claim template: the least size of each claim from it."""

@@ -17,6 +17,7 @@ from volumectl.controllers.pvc_populator._claims import (
     capacity,
     class_key,
     is_unsettled,
+    is_with_kubelet,
     requested,
     storage,
     true_conditions,
@@ -85,7 +86,7 @@ class Reconciler:
                 size = format_quantity(requested(claim))
                 message = f"Waiting for an external controller to expand this claim to {size}."
                 self._events.normal(claim, "ExternalExpanding", message, once=True)
-        elif _status.is_with_kubelet(claim):
+        elif is_with_kubelet(claim):
             return
         elif target > capacity(claim):
             await self._resize(expander, expansion, target)

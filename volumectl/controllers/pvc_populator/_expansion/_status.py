@@ -20,7 +20,7 @@ from volumectl.controllers.pvc_populator._claims import (
 
 _RESIZE_CONDITIONS = (RESIZING, FAILED, HANDED_OVER, "NodeResizeError")
 _IN_PROGRESS, _INFEASIBLE = "ControllerResizeInProgress", "ControllerResizeInfeasible"
-_NODE_PENDING, _NODE_INFEASIBLE = "NodeResizePending", "NodeResizeInfeasible"
+_NODE_PENDING = "NodeResizePending"
 
 # Kubernetes sends these in-tree sources to their CSI drivers, annotated or not.
 _CSI_SOURCES = frozenset(
@@ -67,14 +67,6 @@ def finished(size: int) -> Step:
 def is_csi(claim: PersistentVolumeClaim, volume: PersistentVolume, volume_spec: Mapping[str, Any]) -> bool:
     annotations = claim.metadata.annotations | volume.metadata.annotations
     return not _CSI_SOURCES.isdisjoint(volume_spec) or any(map(annotations.get, _CSI_ANNOTATIONS))
-
-
-def is_with_kubelet(claim: PersistentVolumeClaim) -> bool:
-    status = resize_status(claim)
-    if status == _NODE_INFEASIBLE:
-        # Kubelet has given up. The volume cannot shrink, so only a larger request is worth another round.
-        return requested(claim) <= storage(claim.status.allocated_resources)
-    return status.startswith("Node") if status else HANDED_OVER in true_conditions(claim)
 
 
 def target_of(claim: PersistentVolumeClaim) -> int:
