@@ -35,9 +35,9 @@ def widget(name="a", generation=1, **fields):
     return Widget(metadata=ObjectMeta(namespace="ns", name=name, generation=generation), **fields)
 
 
-def recording(manager, kind=Widget, outcomes=(), **options):
+def recording(manager, kind=Widget, outcomes=(), passes=None, **options):
     """Declare a controller that notes (key name, time) for each pass, and ends as `outcomes` say."""
-    passes, outcomes = [], list(outcomes)
+    passes, outcomes = [] if passes is None else passes, list(outcomes)
 
     @manager.controller(manager.informer(kind), **options)
     async def reconcile(key):
@@ -204,13 +204,14 @@ async def test_owner_and_mapped_watches_wake_both_the_old_and_the_new(source, of
 
 async def test_generation_changed_assumes_no_generation_and_a_period_ignores_it(source, offline_manager):
     source.put(widget("counted"))
-    source.put(widget("uncounted", generation=None))
+    source.put(config_map("ns", "uncounted"))
     manager = offline_manager()
     passes = recording(manager, predicate=generation_changed, period=100)
+    recording(manager, ConfigMap, passes=passes, name="maps", predicate=generation_changed, period=100)
     async with manager:
         await names_after(passes)
         source.put(widget("counted"))
-        source.put(widget("uncounted", generation=None))
+        source.put(config_map("ns", "uncounted"))
         assert await names_after(passes) == ["uncounted"]
         source.put(widget("counted", generation=2))
         assert await names_after(passes) == ["counted"]

@@ -211,12 +211,11 @@ async def test_a_warning_returns_after_its_event_expires_while_its_cause_stands(
         "runtime._write_gate.WriteGate.run",
     ],
 )
-async def test_no_task_of_the_library_ends_unseen(offline_manager, source, task, error, monkeypatch, caplog):
+async def test_no_task_of_the_library_ends_unseen(offline_manager, task, error, monkeypatch, caplog):
     async def ends(*_):
         raise error
 
     monkeypatch.setattr(f"volumectl.{task}", ends)
-    monkeypatch.setattr("volumectl.client._session.Session.list_watch", source.internal.list_watch)
     manager = offline_manager(leader_elect="Leadership" in task)
 
     @manager.controller(manager.informer(ConfigMap))

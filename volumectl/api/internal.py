@@ -6,13 +6,17 @@ from volumectl.api._fields import Fields, FieldSelector
 from volumectl.api._known_fields import has_field
 from volumectl.api._layout import part_at
 from volumectl.api._object import MetadataOnly, metadata_of, resource_of
+from volumectl.api._official_schema import FREE_FORM, Schema, official_schema
 from volumectl.api._origin import ABSENT, Document, Path, document_of, value_at, was_read
-from volumectl.api._resource import Resource
+from volumectl.api._quantity import QUANTITY_LIMITS
+from volumectl.api._resource import Resource, describe_official
 from volumectl.api._selectors import Labels, label_filter, requirements_of
 from volumectl.api._writing import Destination, dotted, plain
 
 __all__ = [
     "ABSENT",
+    "FREE_FORM",
+    "QUANTITY_LIMITS",
     "Destination",
     "Document",
     "FieldSelector",
@@ -21,13 +25,16 @@ __all__ = [
     "MetadataOnly",
     "Path",
     "Resource",
+    "Schema",
     "codec",
     "definition_of",
+    "describe_official",
     "document_of",
     "dotted",
     "has_field",
     "label_filter",
     "metadata_of",
+    "official_schema",
     "part_at",
     "plain",
     "requirements_of",

@@ -14,14 +14,28 @@ from volumectl.client._borrowed import Borrowed
 from volumectl.client._errors import ConfigError
 from volumectl.client._kubeconfig import Cluster, Content, Entry, User, inline_or_file
 from volumectl.client._proxy import checked_url, proxy_for
+from volumectl.client._request import Send
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 # YAML, JSON or base64, where a path belongs.
 _LIKE_CONTENT = re.compile(r"\n|^\W*\{|^[A-Za-z0-9+/=]{100,}$")
 _QUOTED = re.compile(r"""(?<= )('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
 
+
+@dataclass(frozen=True, slots=True)
+class InProcess:
+    """A server that is a function, such as a fake. It stands in for the transport and the credentials."""
+
+    send: Send
+
+    @property
+    def config(self) -> "Config":
+        return Config(URL("http://in-process.invalid"), "default", Cluster(), User())
+
+
 # A path, the content, or the official client's configuration.
-Kubeconfig = str | os.PathLike[str] | Content | Borrowed
+_Described = str | os.PathLike[str] | Content | Borrowed
+Kubeconfig = _Described | InProcess
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -39,7 +53,7 @@ class Config:
     borrowed: Borrowed | None = None
 
 
-def load_config(kubeconfig: Kubeconfig | None, context: str | None, trusted: bool = False) -> Config:
+def load_config(kubeconfig: _Described | None, context: str | None, trusted: bool = False) -> Config:
     """From `kubeconfig`, else KUBECONFIG, else ~/.kube/config, else the pod's service account."""
     if isinstance(kubeconfig, Borrowed):
         return _from_official(kubeconfig)

@@ -3,14 +3,14 @@
 import functools
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from cachetools import LRUCache
 
 from volumectl._util.threads import in_thread
 from volumectl.client import _middleware as middleware
-from volumectl.client._config import Config, Kubeconfig, load_config
+from volumectl.client._config import Config, InProcess, Kubeconfig, load_config
 from volumectl.client._credentials import Credentials, read_stored
 from volumectl.client._list_watch import Collection, HttpListWatch, ListWatch
 from volumectl.client._request import Request, Response, Send
@@ -48,34 +48,35 @@ class Session:
         """Check the configuration, and send nothing yet. `guard` raises to hold a write back."""
         if self._open:
             raise RuntimeError("this client is open already")
-        config = await in_thread(load_config, kubeconfig, context, trust_kubeconfig)
-        stored = await in_thread(read_stored, config.user)
-        credentials = Credentials(config, stored)
-        transport = await Transport.create(config, stored, f"{self._field_manager} (volumectl)", self.timeout)
-        outermost_first = [
-            partial(middleware.guarding, guard),
-            partial(middleware.attributing, self, self._field_manager),
-            partial(middleware.explaining),
-            partial(middleware.sparing_older_servers),
-            partial(middleware.retrying),
-            partial(middleware.limiting, self._limiter),
-            partial(middleware.raising, set()),
-            partial(middleware.authenticating, credentials),
-            partial(middleware.counting, self._counts, config.server.host_port_subcomponent or ""),
-        ]
-        send: Send = transport.send
-        self._open = (
-            config,
-            functools.reduce(lambda inner, each: partial(each, inner), outermost_first[::-1], send),
-        )
-        try:
-            yield
-        finally:
-            self._open = None
+        async with AsyncExitStack() as stack:
+            if isinstance(kubeconfig, InProcess):
+                config, send, signing_in = kubeconfig.config, kubeconfig.send, []
+            else:
+                config = await in_thread(load_config, kubeconfig, context, trust_kubeconfig)
+                stored = await in_thread(read_stored, config.user)
+                credentials = Credentials(config, stored)
+                agent = f"{self._field_manager} (volumectl)"
+                transport = await Transport.create(config, stored, agent, self.timeout)
+                stack.push_async_callback(transport.close)
+                stack.push_async_callback(credentials.close)
+                send, signing_in = transport.send, [partial(middleware.authenticating, credentials)]
+            outermost_first = [
+                partial(middleware.guarding, guard),
+                partial(middleware.attributing, self, self._field_manager),
+                partial(middleware.explaining),
+                partial(middleware.sparing_older_servers),
+                partial(middleware.retrying),
+                partial(middleware.limiting, self._limiter),
+                partial(middleware.raising, set()),
+                *signing_in,
+                partial(middleware.counting, self._counts, config.server.host_port_subcomponent or ""),
+            ]
+            send = functools.reduce(lambda inner, each: partial(each, inner), outermost_first[::-1], send)
+            self._open = config, send
             try:
-                await credentials.close()
+                yield
             finally:
-                await transport.close()
+                self._open = None
 
     @property
     def config(self) -> Config:

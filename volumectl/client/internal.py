@@ -2,11 +2,11 @@
 
 from volumectl.client._bodies import Body, key_in, object_body, step
 from volumectl.client._child import Child, annotated, is_controlled
-from volumectl.client._config import Kubeconfig
+from volumectl.client._config import InProcess, Kubeconfig
 from volumectl.client._errors import Misnamed, error_from, has_cause
 from volumectl.client._exchanges import decode
 from volumectl.client._list_watch import Collection, ListWatch, Watch, pages
-from volumectl.client._request import REQUEST_TIMEOUT, Request, Target
+from volumectl.client._request import REQUEST_TIMEOUT, Request, Response, Target
 from volumectl.client._scope import Sighting, Write, WriteScope, write_scope
 from volumectl.client._session import RequestCounts, Session
 from volumectl.client._tls import load_pair
@@ -17,11 +17,13 @@ __all__ = [
     "Body",
     "Child",
     "Collection",
+    "InProcess",
     "Kubeconfig",
     "ListWatch",
     "Misnamed",
     "Request",
     "RequestCounts",
+    "Response",
     "Session",
     "Sighting",
     "Target",

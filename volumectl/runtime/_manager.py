@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 from prometheus_client import CollectorRegistry
 
 from volumectl.api import Key
+from volumectl.client.internal import InProcess
 from volumectl.informers import Informer, NotSynced
 from volumectl.reconcile.internal import Toolkit
 from volumectl.runtime import _command, _manifests
@@ -45,7 +46,7 @@ class Manager(Cluster, WebhookDecorators):
         self,
         name: str,
         *,
-        kubeconfig: str | os.PathLike[str] | None = None,
+        kubeconfig: str | os.PathLike[str] | InProcess | None = None,
         context: str | None = None,
         namespaces: Sequence[str] = (),
         controllers: str = "*",
@@ -111,7 +112,7 @@ class Manager(Cluster, WebhookDecorators):
         self,
         name: str,
         *,
-        kubeconfig: str | os.PathLike[str] | bytes | Mapping[str, Any] | None = None,
+        kubeconfig: str | os.PathLike[str] | bytes | Mapping[str, Any] | InProcess | None = None,
         context: str | None = None,
         namespaces: Sequence[str] = (),
         trust_kubeconfig: bool = False,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from volumectl.client import ConfigError
+from volumectl.client.internal import InProcess
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?"
 YEAR, _SHORTEST_LIFE = 365 * 86400, 10
@@ -35,7 +36,7 @@ class Address(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
-    kubeconfig: str | os.PathLike[str] | None
+    kubeconfig: str | os.PathLike[str] | InProcess | None
     context: str | None
     namespaces: Sequence[str]
     controllers: str

@@ -1,4 +1,4 @@
-"""The test kit: a real local control plane, a proxy that breaks connections, and a fake source."""
+"""The test kit: a real local control plane, a proxy that breaks connections, and a fake cluster."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -8,13 +8,14 @@ if TYPE_CHECKING:
     from ._conversions import check_conversions
     from ._errors import ControlPlaneError
     from ._eventually import eventually
-    from ._fake import FakeListWatch
+    from ._fake import FakeCluster, FakeListWatch
     from ._fault_proxy import FaultProxy
     from ._operator import RunManager, install_operator
 
 __all__ = [
     "ControlPlane",
     "ControlPlaneError",
+    "FakeCluster",
     "FakeListWatch",
     "FaultProxy",
     "RunManager",
@@ -27,6 +28,7 @@ __all__ = [
 _MODULES = {
     "ControlPlane": "._control_plane",
     "ControlPlaneError": "._errors",
+    "FakeCluster": "._fake",
     "FakeListWatch": "._fake",
     "FaultProxy": "._fault_proxy",
     "RunManager": "._operator",

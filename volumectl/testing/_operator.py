@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from volumectl import Client, Key, Manager, NotFound, Unstructured
-from volumectl.client.internal import Request
+from volumectl.client.internal import Kubeconfig, Request
 from volumectl.runtime.internal import ControllerStatistics
 from volumectl.testing._control_plane import ControlPlane
 from volumectl.testing._discovery import AGGREGATED, has_caught_up
@@ -75,21 +75,31 @@ class RunManager:
     ) -> AsyncIterator[Manager]:
         has_webhooks = serve_on_loopback(manager)
         kubeconfig = await install_operator(self._plane, manager, server=server)
-        manager.internal.configure(kubeconfig=kubeconfig, context=None)
-        try:
-            async with manager, in_force(self._plane, manager) if has_webhooks else nullcontext():
-                # A test may want another cluster to be down.
-                await manager.internal.cluster.factory.wait_for_cache_sync(timeout=60)
-                yield manager
-        except Exception as error:
-            if missing := _missing_rights(manager):
-                error.add_note(missing)
-            for controller in _controllers_of(manager):
-                if failure := controller.passes.last_failure:
-                    error.add_note(f"the controller {controller.name} last failed on {failure}")
-            raise
-        if (missing := _missing_rights(manager)) and not allow_forbidden:
-            raise AssertionError(missing)
+        async with (
+            running(manager, kubeconfig, allow_forbidden),
+            in_force(self._plane, manager) if has_webhooks else nullcontext(),
+        ):
+            yield manager
+
+
+@asynccontextmanager
+async def running(manager: Manager, kubeconfig: Kubeconfig, allow_forbidden: bool) -> AsyncIterator[None]:
+    """Run a manager for a test, which fails if a right is missing."""
+    manager.internal.configure(kubeconfig=kubeconfig, context=None)
+    try:
+        async with manager:
+            # A test may want another cluster to be down.
+            await manager.internal.cluster.factory.wait_for_cache_sync(timeout=60)
+            yield
+    except Exception as error:
+        if missing := _missing_rights(manager):
+            error.add_note(missing)
+        for controller in _controllers_of(manager):
+            if failure := controller.passes.last_failure:
+                error.add_note(f"the controller {controller.name} last failed on {failure}")
+        raise
+    if (missing := _missing_rights(manager)) and not allow_forbidden:
+        raise AssertionError(missing)
 
 
 def _controllers_of(manager: Manager) -> list[ControllerStatistics]:

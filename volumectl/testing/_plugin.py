@@ -11,7 +11,7 @@ import pytest
 
 if TYPE_CHECKING:
     from volumectl import Client
-    from volumectl.testing import ControlPlane, FaultProxy, RunManager
+    from volumectl.testing import ControlPlane, FakeCluster, FaultProxy, RunManager
 
 _async_fixture: Callable[[Any], Any] = pytest.fixture
 if importlib.util.find_spec("pytest_asyncio"):
@@ -22,7 +22,9 @@ if importlib.util.find_spec("pytest_asyncio"):
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
     # pytest's own complaint comes only after the control plane has started, and blames a missing plugin.
-    ours = {"kube_client", "run_manager", "fault_proxy"}.intersection(getattr(item, "fixturenames", ()))
+    ours = {"kube_client", "run_manager", "fault_proxy", "fake_cluster"}.intersection(
+        getattr(item, "fixturenames", ())
+    )
     unmarked = not (item.get_closest_marker("asyncio") or item.get_closest_marker("anyio"))
     if ours and unmarked and inspect.iscoroutinefunction(getattr(item, "function", None)):
         pytest.fail("set `asyncio_mode = auto` for pytest, or add pytest.mark.asyncio", pytrace=False)
@@ -83,3 +85,12 @@ async def fault_proxy(control_plane: ControlPlane) -> AsyncIterator[FaultProxy]:
 
     async with FaultProxy(control_plane.url) as proxy:
         yield proxy
+
+
+@_async_fixture
+async def fake_cluster() -> AsyncIterator[FakeCluster]:
+    """A new cluster in memory, with its `client` open. `async with fake_cluster.run(manager):` runs on it."""
+    from volumectl.testing import FakeCluster
+
+    async with FakeCluster() as cluster:
+        yield cluster

@@ -1,4 +1,4 @@
-"""A source of lists and watches that lives in memory."""
+"""Objects in memory, the history of their changes, and lists and watches of them."""
 
 import asyncio
 import itertools
@@ -12,14 +12,14 @@ from volumectl import Gone, Key, RequestTimeout, TransportError, to_json
 from volumectl.api.internal import Resource, codec, resource_of
 from volumectl.client.internal import Collection
 
-_Document = dict[str, Any]
+Document = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
 class _Change:
     resource: Resource
-    old: _Document | None
-    new: _Document | None
+    old: Document | None
+    new: Document | None
 
 
 class FakeListWatch:
@@ -29,7 +29,7 @@ class FakeListWatch:
     """
 
     def __init__(self, *objects: object) -> None:
-        self.internal = _Server()
+        self.internal = Store()
         for obj in objects:
             self.put(obj)
 
@@ -50,9 +50,13 @@ class FakeListWatch:
         self.internal.reconnect(expired)
 
 
-class _Server:
+class Store:
+    """It checks nothing. A document that is stored never changes."""
+
     def __init__(self) -> None:
-        self.objects: dict[tuple[Resource, Key], _Document] = {}
+        self.objects: dict[tuple[Resource, Key], Document] = {}
+        # The kinds that it has ever held.
+        self.resources: set[Resource] = set()
         self.changed = asyncio.Event()
         self.outages = 0
         self._history: list[_Change] = []
@@ -64,14 +68,15 @@ class _Server:
     def version(self) -> int:
         return self._oldest + len(self._history)
 
-    def list_watch(self, collection: Collection) -> "_Source":
-        return _Source(self, collection)
+    def list_watch(self, collection: Collection) -> "Feed":
+        return Feed(self, collection)
 
-    def store(self, resource: Resource, key: Key, new: _Document | None) -> None:
+    def store(self, resource: Resource, key: Key, new: Document | None) -> None:
         if new is None:
-            old: _Document | None = self.objects.pop((resource, key))
+            old: Document | None = self.objects.pop((resource, key))
         else:
             old = self.objects.get((resource, key))
+            self.resources.add(resource)
             new["metadata"].setdefault("uid", old["metadata"]["uid"] if old else str(uuid.uuid4()))
             self.objects[resource, key] = new = self._stamped(new)
         # A watch reports an object that leaves it in its old state, but at the new version.
@@ -97,7 +102,7 @@ class _Server:
         if not self._connected or outages != self.outages:
             raise TransportError("the fake source is disconnected", sent=False)
 
-    def _stamped(self, document: _Document) -> _Document:
+    def _stamped(self, document: Document) -> Document:
         return {**document, "metadata": {**document["metadata"], "resourceVersion": str(self.version + 1)}}
 
     def _notify(self) -> None:
@@ -105,9 +110,11 @@ class _Server:
         self.changed = asyncio.Event()
 
 
-class _Source:
-    def __init__(self, server: _Server, collection: Collection) -> None:
-        self._server, self._collection = server, collection
+class Feed:
+    """The lists of one collection, and one watch at a time."""
+
+    def __init__(self, store: Store, collection: Collection) -> None:
+        self._store, self._collection = store, collection
         self._position = self._outages = 0
         self._ends_at = float("inf")
         self._first: list[bytes] = []
@@ -115,13 +122,13 @@ class _Source:
     async def read(self, deadline: float) -> list[bytes]:
         lines, self._first = self._first, []
         while not lines:
-            self._server.require_connection(self._outages)
-            changes, self._position = self._server.changes_after(self._position), self._server.version
+            self._store.require_connection(self._outages)
+            changes, self._position = self._store.changes_after(self._position), self._store.version
             if lines := [*itertools.chain.from_iterable(map(self._events_for, changes))]:
                 break
             try:
                 async with asyncio.timeout_at(min(deadline, self._ends_at)):
-                    await self._server.changed.wait()
+                    await self._store.changed.wait()
             except TimeoutError:
                 if deadline < self._ends_at:
                     raise RequestTimeout("the fake source had nothing to say") from None
@@ -131,9 +138,9 @@ class _Source:
     @asynccontextmanager
     async def watch(
         self, resource_version: str | None, seconds: int, timeout: float
-    ) -> AsyncIterator["_Source"]:
-        self._outages, current = self._server.outages, self._current()
-        self._position = int(resource_version or self._server.version)
+    ) -> AsyncIterator["Feed"]:
+        self._outages, current = self._store.outages, self.current()
+        self._position = int(resource_version or self._store.version)
         self._ends_at = asyncio.get_running_loop().time() + (seconds or float("inf"))
         if resource_version is None:
             end = {
@@ -144,9 +151,9 @@ class _Source:
             self._first.append(codec.encode_event("BOOKMARK", {"metadata": end}))
         yield self
 
-    def _current(self, only: Key | None = None) -> list[_Document]:
-        self._server.require_connection(self._server.outages)
-        objects = self._server.objects.items()
+    def current(self, only: Key | None = None) -> list[Document]:
+        self._store.require_connection(self._store.outages)
+        objects = self._store.objects.items()
         found = (self._seen(resource, each) for (resource, key), each in objects if only in (None, key))
         return [each for each in found if each]
 
@@ -156,7 +163,7 @@ class _Source:
             return [codec.encode_event("MODIFIED" if old else "ADDED", new)]
         return [codec.encode_event("DELETED", old)] if old else []
 
-    def _seen(self, resource: Resource, document: _Document | None) -> _Document | None:
+    def _seen(self, resource: Resource, document: Document | None) -> Document | None:
         wanted = self._collection
         if document is None or resource != wanted.resource:
             return None
@@ -168,7 +175,7 @@ class _Source:
         return {"metadata": metadata} if wanted.metadata_only else document
 
     async def look_up(self, key: Key | None) -> codec.Page:
-        page = {"metadata": {"resourceVersion": str(self._server.version)}, "items": self._current(key)}
+        page = {"metadata": {"resourceVersion": str(self._store.version)}, "items": self.current(key)}
         return codec.decode_page(codec.encode(page), self._collection.resource)
 
     async def list(self, next_page: str, timeout: float) -> codec.Page:
