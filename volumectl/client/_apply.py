@@ -73,6 +73,8 @@ async def _send(session: Session, target: Target, body: Body, subresource: str, 
         nulls = [each["field"] for each in causes if 'type object: "null"' in each.get("message", "")]
         if not nulls:
             raise
+        # An older server names the fields of a status from within it.
+        nulls += [f"{subresource}.{each}" for each in nulls if subresource]
         refusal = error
 
     async def empty() -> Body:
