@@ -81,7 +81,7 @@ def field_marks(field, schemas):
     if list_type == "map":
         item = schemas[model_name(target)]
         for key in field.get("x-kubernetes-list-map-keys", [merge_key]):
-            default = None if key in item.get("required", ()) else item["properties"][key].get("default")
+            default = None if key in item.get("required", ()) else item["properties"].get(key, {}).get("default")
             yield f"key:{key}" + ("" if default is None else f":{json.dumps(default)}")
 
 

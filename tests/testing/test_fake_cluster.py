@@ -273,7 +273,7 @@ async def test_garbage_goes_with_its_last_owner(cluster):
 
 async def test_a_missing_right_fails_the_test(cluster):
     manager = Manager("needy", namespaces=[cluster.namespace])
-    permissions, tried = [Permission(ConfigMap, "patch", resource_names=["a"])], []
+    permissions, tried = [Permission(ConfigMap, "create", "patch", resource_names=["other"])], []
 
     @manager.controller(manager.informer(Gizmo), permissions=permissions)
     async def reconcile(key):
@@ -281,7 +281,7 @@ async def test_a_missing_right_fails_the_test(cluster):
         await manager.client.apply(config_map(*key))
 
     await cluster.client.create(gizmo(cluster.namespace))
-    with pytest.raises(AssertionError, match='cannot create resource "configmaps": add a Permission'):
+    with pytest.raises(AssertionError, match='cannot patch resource "configmaps": add a Permission'):
         async with cluster.run(manager):
             await eventually(lambda: len(tried) > 1)
 
