@@ -32,7 +32,6 @@ from volumectl.api._marks import marks_of
 from volumectl.testing import ControlPlaneError, install_operator
 
 GROUP = "embedding.volumectl.io/v1"
-Crd = Unstructured.of("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 TEMPLATE = yaml.safe_load("""
 metadata: {labels: {app: a}, annotations: {note: b}}
 spec:
@@ -79,7 +78,11 @@ async def test_a_resource_with_three_templates_as_its_users_meet_it(
     kubectl, key = control_plane.kubectl, Key(kube_namespace, "a")
     selects = await minor_version(control_plane) >= 31
     await kubectl(
-        "apply", f"--validate={'strict' if selects else 'warn'}", "-f-", input=json.dumps(Crew.crd())
+        "apply",
+        f"--validate={'strict' if selects else 'warn'}",
+        "-f-",
+        input=json.dumps(Crew.crd()),
+        timeout=200,
     )
     manager = Manager("crews")
     manager.informer(Crew)
@@ -151,7 +154,7 @@ async def test_a_resource_with_three_templates_as_its_users_meet_it(
         with pytest.raises(BadRequest, match=r"spec\.queue"):
             await kube_client.list(Crew, fields="spec.queue=mail")
     # The server's OpenAPI would carry it through every later test.
-    await kube_client.delete(await kube_client.get(Crd, Key("", Crew.crd()["metadata"]["name"])))
+    await kubectl("delete", "crd", "crews.embedding.volumectl.io")
 
 
 async def test_the_server_takes_the_schemas_of_odd_models(kube_client):

@@ -15,6 +15,7 @@ from pathlib import Path
 from kubernetes import client as official
 
 from volumectl import Client, CustomResource
+from volumectl.api._resource import describe
 from volumectl.client.internal import Request
 from volumectl.testing import ControlPlane
 
@@ -42,7 +43,8 @@ async def schemas_of(client):
 
     found = {}
     for path in (await read("/openapi/v3"))["paths"]:
-        if re.fullmatch(r"api/v1|apis/(\w+|.*\.k8s\.io)/v\w+", path):
+        match = re.fullmatch(r"api/v1|apis/(.+/v\w+)", path)
+        if match and describe(match[1] or "v1", "", None, None).built_in:
             found |= (await read(f"/openapi/v3/{path}"))["components"]["schemas"]
     return {model: schema for name, schema in found.items() if (model := model_name(name))}
 
@@ -81,7 +83,9 @@ def field_marks(field, schemas):
     if list_type == "map":
         item = schemas[model_name(target)]
         for key in field.get("x-kubernetes-list-map-keys", [merge_key]):
-            default = None if key in item.get("required", ()) else item["properties"].get(key, {}).get("default")
+            default = (
+                None if key in item.get("required", ()) else item["properties"].get(key, {}).get("default")
+            )
             yield f"key:{key}" + ("" if default is None else f":{json.dumps(default)}")
 
 

@@ -134,11 +134,11 @@ class Dice(random.Random):
 class Side:
     """One object on one server."""
 
-    def __init__(self, client, kind, namespace, name):
+    def __init__(self, client, kind, namespace, name, is_fake):
         self.client, self.resource = client, resource_of(kind)
         root = "apis" if self.resource.group else "api"
         self.collection = f"/{root}/{self.resource.api_version}/namespaces/{namespace}/{self.resource.plural}"
-        self.name, self.version, self.stored, self.was_applied = name, None, None, False
+        self.name, self.version, self.stored, self.is_fake = name, None, None, is_fake
 
     async def outcome(self, write):
         try:
@@ -150,17 +150,10 @@ class Side:
         except NotFound:
             stored = {}
         before, self.version = self.version, stored.get("metadata", {}).get("resourceVersion")
-        moved, is_same, self.stored = (
-            before != self.version,
-            comparable(stored) == self.stored,
-            comparable(stored),
-        )
-        # An apply can leave an empty map in a custom resource's metadata. No read shows it, and the
-        # next write drops it.
-        is_tidying = is_same and self.was_applied and not self.resource.built_in
-        if moved:
-            self.was_applied = write["form"] == "apply"
-        return {"answer": answer, "stored": self.stored, "moved": moved and not is_tidying}
+        was, self.stored = self.stored, comparable(stored)
+        # The server can also move a version for what no read shows, or for the times in managedFields.
+        moved = before != self.version and (self.is_fake or was != self.stored)
+        return {"answer": answer, "stored": self.stored, "moved": moved}
 
     async def _send(self, form, body, status, query, dry_run, version):
         path = f"{self.collection}/{self.name}" + "/status" * status
@@ -218,7 +211,10 @@ async def test_the_fake_answers_random_writes_as_the_server_does(
     answers, failures = set(), []
     for seed in range(SEEDS):
         dice, before = Dice(seed), None
-        sides = [Side(each, kind, kube_namespace, f"s{seed}") for each in (fake_cluster.client, kube_client)]
+        sides = [
+            Side(each, kind, kube_namespace, f"s{seed}", each is not kube_client)
+            for each in (fake_cluster.client, kube_client)
+        ]
         for number in range(WRITES):
             write = dice.write(kind)
             fake, real = [await side.outcome(write) for side in sides]
