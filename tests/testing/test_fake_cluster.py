@@ -417,3 +417,15 @@ async def test_a_refusal_that_a_pass_met_is_not_lost(fake_cluster):
     with pytest.raises(NotImplementedError, match="subresource scale"):
         async with fake_cluster.run(manager):
             await asyncio.sleep(1)
+
+
+@offline
+async def test_a_manager_does_not_run_without_its_webhooks(fake_cluster):
+    manager = Manager("strict")
+
+    @manager.validator(Gizmo)
+    async def check(gizmo, request): ...
+
+    with pytest.raises(NotImplementedError, match="webhooks of strict"):
+        async with fake_cluster.run(manager):
+            pass

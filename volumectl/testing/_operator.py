@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -75,19 +75,22 @@ class RunManager:
     ) -> AsyncIterator[Manager]:
         has_webhooks = serve_on_loopback(manager)
         kubeconfig = await install_operator(self._plane, manager, server=server)
-        async with (
-            running(manager, kubeconfig, allow_forbidden),
-            in_force(self._plane, manager) if has_webhooks else nullcontext(),
-        ):
+        webhooks = in_force(self._plane, manager) if has_webhooks else None
+        async with running(manager, kubeconfig, allow_forbidden, webhooks):
             yield manager
 
 
 @asynccontextmanager
-async def running(manager: Manager, kubeconfig: Kubeconfig, allow_forbidden: bool) -> AsyncIterator[None]:
+async def running(
+    manager: Manager,
+    kubeconfig: Kubeconfig,
+    allow_forbidden: bool,
+    webhooks: AbstractAsyncContextManager[None] | None = None,
+) -> AsyncIterator[None]:
     """Run a manager for a test, which fails if a right is missing."""
     manager.internal.configure(kubeconfig=kubeconfig, context=None)
     try:
-        async with manager:
+        async with manager, webhooks or nullcontext():
             # A test may want another cluster to be down.
             await manager.internal.cluster.factory.wait_for_cache_sync(timeout=60)
             yield

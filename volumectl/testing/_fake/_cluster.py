@@ -9,6 +9,7 @@ from volumectl.api.internal import definition_of, resource_of
 from volumectl.client.internal import InProcess
 from volumectl.testing._fake._kinds import Kinds
 from volumectl.testing._fake._requests import Endpoint
+from volumectl.testing._fake._status import unsupported
 from volumectl.testing._fake._store import Store
 from volumectl.testing._fake._writes import NAMESPACES, Write
 from volumectl.testing._operator import running
@@ -91,6 +92,8 @@ class FakeCluster:
 
         If it asked for something that the fake cannot do, the block ends with `NotImplementedError`.
         """
+        if manager.internal.plan().installation(""):
+            raise unsupported(f"call the webhooks of {manager.name}")
         self.install(*(crd for crd in manager.crds() if not self._kinds.is_installed(crd)))
         rbac = manager.rbac()
         for manifest in rbac:
