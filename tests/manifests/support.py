@@ -12,6 +12,7 @@ from tests.support.managers import manager_process
 from volumectl.testing import eventually
 
 MANIFESTS = ROOT / "manifests"
+CHART = MANIFESTS / "chart"
 NAMESPACE = "volumectl-system"
 
 

@@ -4,25 +4,27 @@ import runpy
 
 import pytest
 
-from tests.manifests.support import MANIFESTS, load
+from tests.manifests.support import CHART, MANIFESTS, load
 from volumectl.cli._manager import CONTROLLERS, build_manager
 
 GENERATOR = runpy.run_path(str(MANIFESTS / "generate.py"))
 
 
 def rules_in(pattern):
-    paths = sorted(MANIFESTS.glob(pattern))
+    # test_chart.py holds the chart's roles equal to these.
+    paths = sorted(path for path in MANIFESTS.glob(pattern) if not path.is_relative_to(CHART))
     rules = [rule for path in paths for each in load(path) for rule in each.get("rules", [])]
     assert rules
     return rules
 
 
 def test_generated_files_equal_the_code_and_none_is_left_over():
-    files = {str(path.relative_to(MANIFESTS)): path.read_text() for path in MANIFESTS.rglob("*.yaml")}
+    paths = [*MANIFESTS.rglob("*.yaml"), *MANIFESTS.rglob("*.json")]
+    files = {str(path.relative_to(MANIFESTS)): path.read_text() for path in paths}
     on_disk = {
         path: text
         for path, text in files.items()
-        if path.startswith(("crds/", "rbac/")) or text.startswith(GENERATOR["HEADER"])
+        if path.startswith(("crds/", "rbac/", "chart/files/")) or text.startswith(GENERATOR["HEADER"])
     }
     assert on_disk == GENERATOR["generated"](), "run `make manifests`, and delete what it no longer writes"
 
