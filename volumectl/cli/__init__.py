@@ -13,6 +13,7 @@ _COMMANDS = {
     "demo": "run them on a throwaway local control plane, with sample objects",
     "volumes": "show who uses each claim, where, and how full it is",
     "migrate": "store every object of a CRD in its storage version, so that others can be removed",
+    "generate": "print typed classes for the kinds that CRDs define",
     "control-plane": "run a shell or a command against an empty, throwaway control plane",
 }
 

@@ -14,15 +14,28 @@ MAX_BYTES = 16 * 1024 * 1024
 
 def parse(data: bytes) -> tuple[Any, bool]:
     """The content, and whether it is JSON. A `ValueError` has the rest of a sentence about the document."""
+    if documents := _as_json(data):
+        return documents[0], True
+    from volumectl.client import _yaml
+
+    return _yaml.load(data), False
+
+
+def parse_all(data: bytes) -> list[Any]:
+    """Every document in a file of manifests, with the errors of `parse`."""
+    from volumectl.client import _yaml
+
+    return _as_json(data) or _yaml.load_all(data)
+
+
+def _as_json(data: bytes) -> list[Any]:
+    """The one document, or none if it is not JSON. Not all JSON is YAML: an escaped emoji is not."""
     if len(data) > MAX_BYTES:
         raise ValueError(f"is larger than {MAX_BYTES // 2**20} MiB")
     try:
-        # Not all JSON is YAML: an emoji, as most programs escape it, is not.
-        return msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8)), True
+        return [msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8))]
     except (ValueError, RecursionError):
-        from volumectl.client import _yaml
-
-        return _yaml.load(data), False
+        return []
 
 
 def copied(value: Any, depth: int = 32) -> Any:

@@ -4,7 +4,8 @@ PyYAML gives types to some bare words that Go leaves as text, so a valid file wo
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import yaml
@@ -16,6 +17,8 @@ _TAG = "tag:yaml.org,2002:"
 _TEXT_IN_GO = re.compile(r"=|\d{4}-\d.*|.*:.*|[-+]?0[bx]_*|[-+]?0x[0-9a-fA-F]{17,}", re.DOTALL)
 # A few lines of aliases to aliases can stand for more values than memory holds. Go refuses them too.
 _MOST_VALUES = 1_000_000
+# A long text counts as many.
+_CHARACTERS_IN_A_VALUE = 32
 
 
 class _Resolver(Resolver):
@@ -37,8 +40,9 @@ class _Loader(_Resolver, Composer, yaml.CSafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         before, is_alias = self._values, self.check_event(yaml.AliasEvent)
         node = super().compose_node(parent, index)
+        own = 1 + (len(node.value) // _CHARACTERS_IN_A_VALUE if isinstance(node, yaml.ScalarNode) else 0)
         # One with no size yet holds itself.
-        self._values += self._sizes.get(id(node), _MOST_VALUES) if is_alias else 1
+        self._values += self._sizes.get(id(node), _MOST_VALUES) if is_alias else own
         self._sizes[id(node)] = self._values - before
         if self._values > _MOST_VALUES:
             raise ComposerError(problem=f"it expands to over {_MOST_VALUES} values")
@@ -62,10 +66,32 @@ _Loader.add_constructor(None, _Loader.construct_untagged)
 _Loader.add_constructor(f"{_TAG}binary", _Loader.construct_binary_text)
 
 
+class _ManifestLoader(_Loader):
+    def construct_document(self, node: Any) -> Any:
+        keys = [key for key, _ in node.value] if isinstance(node, yaml.MappingNode) else []
+        # Of two manifests that were run together, only the last would be left.
+        if again := [key for key in keys if key.value == "kind"][1:]:
+            problem = "a second `kind` needs a line of --- above its manifest"
+            raise ComposerError(problem=problem, problem_mark=again[0].start_mark)
+        return super().construct_document(node)
+
+
 def load(data: bytes) -> Any:
     """The first document. The `ValueError` for a malformed one quotes nothing, as a line may hold a token."""
-    try:
+    with _explained():
         return next(yaml.load_all(data, _Loader), None)
+
+
+def load_all(data: bytes) -> list[Any]:
+    """Every document in a file of manifests."""
+    with _explained():
+        return list(yaml.load_all(data, _ManifestLoader))
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
     except yaml.MarkedYAMLError as error:
         place = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = re.sub(r"(?<=alias) .*", "", error.problem or "")

@@ -3,6 +3,7 @@
 from volumectl.client._bodies import Body, key_in, object_body, step
 from volumectl.client._child import Child, annotated, is_controlled
 from volumectl.client._config import InProcess, Kubeconfig
+from volumectl.client._documents import MAX_BYTES, parse_all
 from volumectl.client._errors import Misnamed, error_from, has_cause
 from volumectl.client._exchanges import decode
 from volumectl.client._list_watch import Collection, ListWatch, Watch, pages
@@ -13,6 +14,7 @@ from volumectl.client._tls import load_pair
 from volumectl.client._update import steps_of
 
 __all__ = [
+    "MAX_BYTES",
     "REQUEST_TIMEOUT",
     "Body",
     "Child",
@@ -39,6 +41,7 @@ __all__ = [
     "load_pair",
     "object_body",
     "pages",
+    "parse_all",
     "step",
     "steps_of",
     "write_scope",
