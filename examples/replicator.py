@@ -9,7 +9,7 @@ Both sides must agree, or anyone who can make a Secret could put one in any name
 
 import argparse
 
-from volumectl import Cluster, Error, Key, Manager, Object, ObjectMeta, Watch
+from volumectl import Cluster, Key, Manager, Object, ObjectMeta, Watch, on_refusal
 from volumectl.api.views import Namespace
 
 OFFERED, WANTED_FROM, COPY = "example.com/replicate", "example.com/secrets-from", "example.com/copy"
@@ -43,12 +43,10 @@ def replicate_to(manager: Manager, target: Cluster, name: str) -> None:
             return
         asking = by_source.get(key.namespace) if OFFERED in secret.metadata.labels else []
         wanted = [copy_of(secret, each.key.name) for each in asking if not each.metadata.deletion_timestamp]
-        try:
+        with on_refusal(
+            lambda error: events.warning(secret, "CopyRefused", f"{target.name}: {error}", once=True)
+        ):
             await target.sync_children(secret, wanted)
-        except Error as error:
-            if not error.is_refusal:
-                raise
-            events.warning(secret, "CopyRefused", f"{target.name}: {error}", once=True)
 
 
 def make_manager() -> Manager:

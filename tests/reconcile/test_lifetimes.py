@@ -5,10 +5,22 @@ import asyncio
 import pytest
 from kubernetes.client import V1PersistentVolumeClaim
 
-from tests.support.managers import settled, writes
+from tests.support.managers import metric, settled, writes
 from tests.support.objects import claim, create, get_or_none
 from tests.support.widgets import ConfigMap, Widget
-from volumectl import Key, LeadershipLost, Manager, ObjectMeta, Result, Unstructured, changed, find_condition
+from volumectl import (
+    Conflict,
+    Key,
+    LeadershipLost,
+    Manager,
+    NotKept,
+    ObjectMeta,
+    Result,
+    Unstructured,
+    changed,
+    find_condition,
+    on_refusal,
+)
 from volumectl.testing import eventually
 
 NAME = "example.com/dns"
@@ -182,3 +194,50 @@ async def test_the_last_condition_that_a_pass_sets_stands(family):
         await family.at_rest()
         assert writes(manager, code="200") == before + 2
     assert (await family.client.get(Widget, family.owner.key)).status.conditions[0].status == "True"
+
+
+def test_only_a_refusal_is_caught_and_reported():
+    reported, refusal = [], NotKept("undone")
+    with on_refusal(reported.append):
+        raise refusal
+    with pytest.raises(Conflict), on_refusal(reported.append):
+        raise Conflict("a lost race", code=409, reason="Conflict")
+    with pytest.raises(TypeError, match="async"), on_refusal(asyncio.sleep):
+        pass
+    assert reported == [refusal]
+
+
+async def test_no_daemon_starts_for_an_object_that_went_while_the_last_ones_ended(family, run_manager):
+    client, key, started = family.client, family.owner.key, []
+    may_return, may_end = asyncio.Event(), asyncio.Event()
+    manager = Manager("lifetimes", namespaces=[key.namespace])
+    widgets = manager.informer(Widget)
+
+    @manager.controller(widgets, predicate=changed(lambda widget: widget.spec))
+    async def serve(key):
+        await may_return.wait()
+
+    @serve.daemon
+    async def probe(key):
+        started.append(key)
+        try:
+            await asyncio.Future()
+        finally:
+            await may_end.wait()
+
+    def cached(is_so):
+        return eventually(lambda: widgets.lister.get(key), lambda it: it and is_so(it.metadata))
+
+    async with run_manager(manager):
+        await eventually(lambda: started)
+        await client.delete(family.owner)
+        successor = await client.create(Widget(metadata=ObjectMeta(**key._asdict(), finalizers=[NAME])))
+        await cached(lambda it: it.finalizers)
+        may_return.set()
+        await eventually(lambda: metric(manager, "controller_runtime_reconcile_total"))
+        await client.delete(successor)
+        await cached(lambda it: it.deletion_timestamp)
+        may_end.set()
+        await settled(manager)
+    await client.remove_finalizer(await client.get(Widget, key), NAME)
+    assert started == [key]

@@ -181,6 +181,7 @@ class Writer(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
     manager: str = ""
     operation: str = ""
     subresource: str = ""
+    time: str | None = None
     fields_v1: Raw = Raw(b"{}")
 
 

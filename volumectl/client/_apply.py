@@ -78,7 +78,10 @@ async def _send(session: Session, target: Target, body: Body, subresource: str, 
         refusal = error
 
     async def empty() -> Body:
-        live = await read_again(session, target, body["metadata"].get("uid", ""))
+        try:
+            live = await read_again(session, target, body["metadata"].get("uid", ""))
+        except NotFound:
+            raise refusal from None  # A new object has no map to empty, so the null is the caller's own.
         if not (steps := emptying_steps(body, live, nulls, session.writer, subresource)):
             raise refusal
         if body["metadata"].get("resourceVersion") not in (None, live["metadata"]["resourceVersion"]):

@@ -120,10 +120,12 @@ class Child:
         return answer.data
 
     def _differences(self, content: Body) -> list[Difference]:
-        writer, was_created = self.session.writer, self._was_created(content)
-        ours = owned(content, is_by(writer, "Update" if was_created else "Apply"))
+        was_created = self._was_created(content)
+        is_ours = is_by(self.session.writer, "Update" if was_created else "Apply")
+        theirs = owned(content, lambda each: not is_ours(each) and each.get("subresource") != "status")
         comparison = Comparison(self.target.resource.built_in, needs_ownership=not was_created)
-        return [*comparison.of(self._body_for(content), content, ours), *self._additions(content)]
+        differences = comparison.of(self._body_for(content), content, owned(content, is_ours), theirs)
+        return [*differences, *self._additions(content)]
 
     def _additions(self, content: Body) -> list[Difference]:
         if not self.undoes_edits:

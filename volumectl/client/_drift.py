@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from volumectl.api import parse_quantity
 from volumectl.api.internal import ABSENT, Path, codec
 from volumectl.client._bodies import Body
-from volumectl.client._managed_fields import Tree, has_key, keyed
+from volumectl.client._managed_fields import Tree, has_key
 
 # The record never has these.
 _UNOWNED = {("apiVersion",), ("kind",), *(("metadata", name) for name in ("name", "namespace", "uid"))}
@@ -31,40 +31,55 @@ class Comparison:
     # A value that is right but not ours needs an apply too, or no later one could remove it.
     needs_ownership: bool
 
-    def of(self, wanted: Body, live: Body, ours: Tree) -> list[Difference]:
+    def of(self, wanted: Body, live: Body, ours: Tree, theirs: Tree) -> list[Difference]:
         if self.built_in:
             wanted = {name: value for name, value in wanted.items() if name != "status"}
-        return list(self._of_fields(wanted, live, ours, ()))
+        return list(self._of_fields(wanted, live, ours, theirs, ()))
 
-    def _of_value(self, wanted: Any, live: Any, ours: Tree | None, path: Path) -> Iterator[Difference]:
+    def _of_value(
+        self, wanted: Any, live: Any, ours: Tree | None, theirs: Tree | None, path: Path
+    ) -> Iterator[Difference]:
         # These maps are never owned whole, and a writer of just a name owns nothing in them.
         is_metadata = path[0] == "metadata" and len(path) <= 2
         if isinstance(wanted, dict) and (ours or is_metadata):
-            yield from self._of_fields(wanted, live if isinstance(live, dict) else {}, ours or {}, path)
+            live = live if isinstance(live, dict) else {}
+            yield from self._of_fields(wanted, live, ours or {}, theirs or {}, path)
         elif isinstance(wanted, list) and ours and ours.keys() != {"."}:
-            yield from self._of_items(wanted, live if isinstance(live, list) else [], ours, path)
+            yield from self._of_items(
+                wanted, live if isinstance(live, list) else [], ours, theirs or {}, path
+            )
         elif ours and ours.keys() != {"."}:
             yield Difference(path, False)
         elif self._is_same(wanted, live, path):
             if ours is None and self.needs_ownership and wanted not in (None, []) and path not in _UNOWNED:
                 yield Difference(path, False)
+        # The record need not show that we sent these: an empty keyed list has no item to own, and a status
+        # subresource keeps its field from an apply.
+        elif ours is None and (wanted in (None, []) or path == ("status",)):
+            has_their_items = wanted == [] and isinstance(live, list) and bool(theirs)
+            if not has_their_items:
+                yield Difference(path, theirs is None)
         # Go leaves most zeros out.
         elif not (self.built_in and ours is not None and live is ABSENT and not wanted):
             yield Difference(path, ours is not None)
 
-    def _of_fields(self, wanted: Body, live: Body, ours: Tree, path: Path) -> Iterator[Difference]:
+    def _of_fields(
+        self, wanted: Body, live: Body, ours: Tree, theirs: Tree, path: Path
+    ) -> Iterator[Difference]:
         for name, value in wanted.items():
-            yield from self._of_value(value, live.get(name, ABSENT), ours.get(f"f:{name}"), (*path, name))
+            owners = ours.get(f"f:{name}"), theirs.get(f"f:{name}")
+            yield from self._of_value(value, live.get(name, ABSENT), *owners, (*path, name))
         for name in ours:
             if name != "." and name[2:] not in wanted:
                 yield Difference((*path, name[2:]), False)
 
-    def _of_items(self, wanted: list[Any], live: list[Any], ours: Tree, path: Path) -> Iterator[Difference]:
-        values = [codec.decode(name[2:]) for name in ours if name.startswith("v:")]
-        if values:
-            if any(each not in values for each in wanted) or any(each not in wanted for each in values):
+    def _of_items(
+        self, wanted: list[Any], live: list[Any], ours: Tree, theirs: Tree, path: Path
+    ) -> Iterator[Difference]:
+        if values := {_hashable(codec.decode(name[2:])) for name in ours if name.startswith("v:")}:
+            if set(map(_hashable, wanted)) != values:
                 yield Difference(path, False)
-            elif [each for each in live if each in values] != wanted:
+            elif [each for each in live if _hashable(each) in values] != wanted:
                 yield Difference(path, True)
             return
         unmatched, places = _Keyed(ours), _Places(live)
@@ -76,16 +91,21 @@ class Comparison:
                 yield Difference((*path, number), True)
             else:
                 order.append(place)
-                yield from self._of_value(item, live[place], match[1], (*path, number))
+                yield from self._of_value(
+                    item, live[place], ours[match[1]], theirs.get(match[1]), (*path, number)
+                )
         if unmatched.rest or order != sorted(order):
             yield Difference(path, not unmatched.rest)
 
     def _is_same(self, wanted: Any, live: Any, path: Path) -> bool:
         if live is ABSENT or live is None:
-            return wanted is None or (self.built_in and wanted == [])
+            # In a custom resource a null can be a value, as it is among a Helm chart's.
+            if self.built_in or path[0] == "metadata":
+                return wanted is ABSENT or wanted in (None, [])
+            return wanted is live
         if isinstance(wanted, dict) and isinstance(live, dict):
             return all(
-                self._is_same(wanted.get(name), live.get(name), (*path, name))
+                self._is_same(wanted.get(name, ABSENT), live.get(name, ABSENT), (*path, name))
                 for name in wanted.keys() | live
             )
         if isinstance(wanted, list) and isinstance(live, list) and len(wanted) == len(live):
@@ -100,6 +120,10 @@ class Comparison:
             return False
 
 
+def _hashable(value: Any) -> object:
+    return codec.encode_sorted(value) if isinstance(value, dict | list) else value
+
+
 def _amount(quantity: object) -> object:
     return parse_quantity(str(quantity))
 
@@ -109,15 +133,17 @@ def _values(item: Any, names: tuple[str, ...]) -> bytes:
 
 
 class _Keyed:
-    """The items of a list that we own, each to be matched once."""
+    """The items of a list that we own, each to be matched once to its key and its name in the record."""
 
     def __init__(self, tree: Tree) -> None:
-        items = keyed(tree)
+        items = [(codec.decode(name[2:]), name) for name in tree if name.startswith("k:")]
         self._names = tuple(items[0][0]) if items else ()
-        self.rest = {_values(key, self._names): (key, below) for key, below in items}
+        self.rest = {_values(key, self._names): (key, name) for key, name in items}
 
-    def take(self, item: Any) -> tuple[Body, Tree] | None:
+    def take(self, item: Any) -> tuple[Body, str] | None:
         exact = _values(item, self._names)
+        if isinstance(item, dict) and all(name in item for name in self._names):
+            return self.rest.pop(exact, None)
         loose = (values for values, (key, _) in self.rest.items() if has_key(item, key))
         return self.rest.pop(exact if exact in self.rest else next(loose, b""), None)
 

@@ -27,7 +27,7 @@ from volumectl.client.internal import (
 )
 from volumectl.informers import Informer
 from volumectl.reconcile._owned import Owned
-from volumectl.reconcile._ownership import OWNER, OWNER_CLUSTER, mark_of, owners_of
+from volumectl.reconcile._ownership import OWNER, OWNER_CLUSTER, is_original, mark_of, owners_of
 from volumectl.reconcile._pass import current_pass
 
 logger = logging.getLogger("volumectl.children")
@@ -59,6 +59,7 @@ class Children:
         self._owned = [Owned(each, self._kind) for each in owns]
         self._is_abroad = place.name != home.name
         self._home_uid = ""
+        self._copies: set[str] = set()
 
     async def sync(self, owner: object, wanted: Iterable[T], undo_edits: bool) -> list[T]:
         metadata = metadata_of(owner)
@@ -150,6 +151,11 @@ class Children:
             if resource.namespaced and metadata.namespace:
                 body["metadata"].setdefault("namespace", metadata.namespace)
             is_owners = partial(_is_marked, mark)
+        # Otherwise its key would not be the one that it has in the cache, and it would be deleted.
+        if not resource.namespaced:
+            body["metadata"].pop("namespace", None)
+        elif "namespace" not in body["metadata"]:
+            raise ValueError(f"the wanted {resource.kind} {key} needs a namespace, as its owner has none")
         if resource.built_in:
             body = _without_nulls(body)
         session = self._client.internal
@@ -166,9 +172,17 @@ class Children:
     def _if_deletable(self, owned: Owned, key: Key) -> MetadataOnly | None:
         if (child := owned.get(key)) is None or child.metadata.deletion_timestamp:
             return None
+        ours, scope, record = self._client.internal.writer, self._client.internal.scope, owned.record_of(key)
+        is_far = any(each.is_far for each in owners_of(child.metadata, self._kind))
+        if is_far and not is_original(child.metadata, record, ours[0]):
+            if child.metadata.uid not in self._copies:
+                self._copies.add(child.metadata.uid)
+                logger.warning(
+                    "leaving the %s %s: it is a copy of a child, or restored", owned.resource.kind, key
+                )
+            return None
         # Two controllers of one program may each keep children of one kind for one owner.
-        ours, writers = self._client.internal.writer, owned.writers_of(key)
-        scope = self._client.internal.scope
+        writers = {each.get("manager", "") for each in record}
         return None if writers.isdisjoint(ours) and scope and writers & scope.siblings else child
 
     async def _read_owner(self, key: Key) -> ObjectMeta:

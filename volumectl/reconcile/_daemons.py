@@ -38,13 +38,16 @@ class Daemons:
         if key not in self._running:
             self._running[key] = _Running(uid, [spawn(partial(each, key), key) for each in self._functions])
 
-    async def stop(self, key: Key, *, unless_of: str | None = None) -> None:
+    async def stop(self, key: Key, *, unless_of: str | None = None) -> bool:
+        """Whether there were any to wait for."""
         running = self._running.get(key)
         # An object that left the informer's selector and came back has the same UID.
         if running and (running.uid != unless_of or any(task.cancelling() for task in running.tasks)):
             self._cancel(running)
             await asyncio.wait(running.tasks)
             del self._running[key]
+            return True
+        return False
 
     def notice(self, event: Event[Any]) -> bool:
         """Cancel the daemons whose object is going. If there are any, the key needs a pass."""

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from volumectl.api import Error, Key, is_label_key
+from volumectl.api import Key, NotKept, is_label_key
 from volumectl.api.internal import metadata_of
 from volumectl.client import Client, NotFound, retry_on_conflict
 from volumectl.informers import Event, UpdateEvent
@@ -43,7 +43,7 @@ class Finalizers:
             patch = {"metadata": {"finalizers": [*held, *missing]}}
             stored = metadata_of(await self._client.patch(obj, patch, if_unchanged=True)).finalizers
             if lost := set(missing).difference(stored):
-                raise Error(f"the server did not keep the finalizer {min(lost)}: does a webhook remove it?")
+                raise NotKept(f"the server did not keep the finalizer {min(lost)}: does a webhook remove it?")
         return bool(missing)
 
     async def finish(self, obj: object) -> Any:
@@ -65,7 +65,10 @@ class Finalizers:
     async def _read_if_held(self, obj: object, name: str) -> object | None:
         try:
             live = await self._client.get(type(obj), Key.of(obj))
-        except NotFound:
+        except NotFound as error:
+            # If only its CRD is away for a moment, no event will bring another pass.
+            if error.details.get("name") != metadata_of(obj).name:
+                raise
             return None
         now = metadata_of(live)
         return (

@@ -39,9 +39,8 @@ class Owned:
     def get(self, key: Key) -> MetadataOnly | None:
         return self._view.decode_or_none(entry) if (entry := self._cache.store.get(key)) else None
 
-    def writers_of(self, key: Key) -> set[str]:
-        entry = self._cache.store.get(key)
-        return {each.get("manager", "") for each in self._cache.packer.writers(entry)} if entry else set()
+    def record_of(self, key: Key) -> list[Body]:
+        return self._cache.packer.writers(entry) if (entry := self._cache.store.get(key)) else []
 
     def sighting(self, key: Key) -> Sighting | None:
         """None if there is no such object. Raises `LookupError` if this cache cannot tell."""

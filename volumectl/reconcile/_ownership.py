@@ -5,12 +5,16 @@ cluster-scoped object to a namespaced one. Such a far child has an annotation in
 another cluster names its owner's cluster too, or a manager elsewhere would take its owner for gone.
 """
 
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from volumectl.api import Key, ObjectMeta
 from volumectl.api.internal import Resource
+from volumectl.client.internal import Body
 
 OWNER, OWNER_CLUSTER = "volumectl.io/owner", "volumectl.io/owner-cluster"
+# The server times a write before admission, and a creation after it.
+_ADMISSION_TAKES = timedelta(minutes=1)
 
 
 class Owner(NamedTuple):
@@ -37,3 +41,17 @@ def owners_of(child: ObjectMeta, resource: Resource) -> list[Owner]:
             if not any(each.controller for each in child.owner_references):
                 found.append(Owner(Key(namespace, name), uid, True))
     return found
+
+
+def is_original(child: ObjectMeta, record: list[Body], field_manager: str) -> bool:
+    """Whether this program applied that very object, by its `managedFields`.
+
+    A copy has the annotation too. So has a restored object, whose owner is still to come or has a new UID:
+    backup tools drop owner references for that reason, but keep annotations, and may put the old record back.
+    """
+    program, made = field_manager.partition("/")[0], child.creation_timestamp
+    return any(
+        not (made and each.get("time")) or datetime.fromisoformat(each["time"]) >= made - _ADMISSION_TAKES
+        for each in record
+        if each.get("manager", "").partition("/")[0] == program
+    )

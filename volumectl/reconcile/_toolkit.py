@@ -57,7 +57,9 @@ class Toolkit:
         obj = self._lister.get(key)
         metadata = None if obj is None else metadata_of(obj)
         uid = metadata.uid if metadata and not metadata.deletion_timestamp else None
-        await self.daemons.stop(key, unless_of=uid)
+        if await self.daemons.stop(key, unless_of=uid):
+            # If the object began to go meanwhile, that event found no daemon of its own to cancel.
+            return await self._run(key, reconcile, spawn)
         if uid is None:
             # The reconcile function would make again what a finalizer has just removed.
             return await (self.finalizers.finish(obj) if metadata and self.finalizers else reconcile(key))
