@@ -74,6 +74,7 @@ async def _run(flags: argparse.Namespace, results: Results) -> None:
     setting = _setting(flags.pods, streams=etcd is not None)
     # Other scenarios' figures stay, if they were taken in the same setting.
     kept = results.samples if results.setting == setting else {}
+    chosen |= {"scrape"} if "manager" in chosen else set()
     results.setting, results.samples = setting, {name: kept[name] for name in kept.keys() - chosen}
     if "queue" in chosen:
         await queue(results, flags.runs)
@@ -109,6 +110,7 @@ async def _as_it_grows(cluster: Cluster, results: Results, chosen: set[str], pod
         await manager.first_pass()
         for _ in range(runs):
             await manager.warm_restart()
+        await manager.scrapes()
         await manager.clean_up()
     if "scale" in chosen:
         await cluster.grow_to(5 * pods)

@@ -14,7 +14,7 @@ from benchmarks import _corpus
 from benchmarks._cluster import Claim, Cluster, Pod, for_each, total
 from benchmarks._informers import TIME_LIMIT
 from benchmarks._process import BenchmarkError, Process
-from benchmarks._results import EMPTY, FIRST_PASS, PODS_ONLY, WARM, Results
+from benchmarks._results import EMPTY, FIRST_PASS, PODS_ONLY, SCRAPED, WARM, Results
 from volumectl import Event, SharedInformerFactory
 from volumectl.cli._manager import build_manager
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
@@ -23,6 +23,7 @@ from volumectl.testing import install_operator
 _FIRST_PASS_LIMIT = 900
 # Every watch is renewed at least once in this time.
 _IDLE_SECONDS = 30
+_SCRAPES = 5
 _LIVE = "live"
 _PROBE_EVERY = 0.15
 _WRITES = 'method="(?!GET)'
@@ -35,6 +36,15 @@ class _Running:
     async def metrics(self) -> str:
         async with self._session.get(self._url, raise_for_status=True) as response:
             return await response.text()
+
+    async def cpu_until_a_probe_is_answered(self) -> float:
+        """A stall of its loop, in its own CPU time, which other work on the machine does not lengthen."""
+        before = self.process.cpu()
+        async with self._session.get(self._url.replace("/metrics", "/healthz")) as response:
+            await response.read()
+        spent = self.process.cpu() - before
+        await asyncio.sleep(0.01)
+        return spent
 
     async def writes(self) -> float:
         return total(await self.metrics(), "rest_client_requests_total", _WRITES)
@@ -97,6 +107,38 @@ class ManagerScenario:
             figures["update"] = (process.cpu() - before) / updates
             self._add(WARM, process, **figures, writes=await manager.writes(), stalls=await manager.stalls())
 
+    async def scrapes(self) -> None:
+        """With the series of each object. The first scrape describes them all, and later ones reuse that."""
+        await self._add_usage()
+        async with self._running("--object-metrics", "--collect-usage") as manager:
+            process = manager.process
+            await process.settles(TIME_LIMIT)
+            resident, costs, waits = process.reset_peak(), [], list[float]()
+            for _ in range(_SCRAPES):
+                before, scrape = process.cpu(), asyncio.create_task(manager.metrics())
+                while not scrape.done():
+                    waits.append(await manager.cpu_until_a_probe_is_answered())
+                costs.append(process.cpu() - before)
+            if total(text := scrape.result(), "volumectl_claim_inodes_used") < self._cluster.pods:
+                raise BenchmarkError("a scrape left out some claims")
+            self._results.add(
+                "scrape",
+                SCRAPED,
+                series=text.count("\n") - text.count("\n#"),
+                first_scrape=costs[0],
+                later_scrape=statistics.median(costs[1:]),
+                stall=max(waits),
+                added=process.peak_megabytes() / resident - 1,
+            )
+
+    async def _add_usage(self) -> None:
+        """As a kubelet's samples would. A manager without --collect-usage removes them."""
+        usage = {"usedBytes": 3 * 10**9 + 1, "availableBytes": 7 * 10**9 - 1, "capacityBytes": 10**10}
+        usage |= {"inodesUsed": 1234, "inodesFree": 654321}
+        client, status = self._cluster.client, {"usage": {**usage, "observedAt": "2030-01-01T00:00:00Z"}}
+        runtimes = await client.list(Runtime)
+        await for_each(range(len(runtimes)), lambda number: client.patch_status(runtimes[number], status))
+
     async def clean_up(self) -> None:
         await self._cluster.delete_all(f"/api/v1/namespaces/{_LIVE}/pods?gracePeriodSeconds=0")
 
@@ -105,13 +147,18 @@ class ManagerScenario:
         self._results.add("manager", phase, **now | figures)
 
     @asynccontextmanager
-    async def _running(self) -> AsyncIterator[_Running]:
+    async def _running(self, *more_flags: str) -> AsyncIterator[_Running]:
         """From when the node collector has its keys."""
-        self._kubeconfig = self._kubeconfig or await install_operator(self._cluster.plane, build_manager())
+        self._kubeconfig = self._kubeconfig or await install_operator(
+            self._cluster.plane, build_manager("--collect-usage")
+        )
         flags = [
             f"--kubeconfig={self._kubeconfig}",
             "--metrics-bind-address=127.0.0.1:0",
             "--health-probe-bind-address=127.0.0.1:0",
+            # The scenarios poll /metrics far more often than Prometheus would.
+            "--object-metrics=false",
+            *more_flags,
         ]
         async with (
             self._cluster.process(sys.executable, "-m", "volumectl", "manager", *flags) as process,

@@ -56,6 +56,11 @@ class Process:
         status = Path(f"/proc/{self._process.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
+    def reset_peak(self) -> float:
+        """Returns the megabytes that it has now."""
+        Path(f"/proc/{self._process.pid}/clear_refs").write_text("5")
+        return self.peak_megabytes()
+
     def signal(self, number: int) -> None:
         self._process.send_signal(number)
 

@@ -12,6 +12,7 @@ from benchmarks._results import (
     MODELS,
     OURS,
     PYTHON_PEERS,
+    SCRAPED,
     SHARED_CLAIM_PODS,
     WARM,
     WITH_USAGE,
@@ -40,6 +41,10 @@ _FIGURES = {
     "relist_peak": Figure("With a relist, MB"),
     "update": Figure("CPU for an update, ms", 1e3),
     "lone_update": Figure("For a lone one, ms", 1e3),
+    "series": Figure("Series"),
+    "first_scrape": Figure("CPU for the first, s"),
+    "later_scrape": Figure("For a later one, s"),
+    "added": Figure("Added to RSS, %", 100),
     "stall": Figure("Longest stall, ms", 1e3),
     "cycle": Figure("CPU for a key, ns", 1e9),
     "idle": Figure("Idle, % of a core", 100),
@@ -57,6 +62,7 @@ _SCENARIOS = {
     "children": "A child for each parent",
     "queue": "Queue",
     "manager": "The manager",
+    "scrape": "Scrapes of the manager",
     "shared-claim": "Pods on one claim",
     "disk-claims": "Nodes with a disk claim",
     "disk-pool": "Disks in a pool",
@@ -111,6 +117,8 @@ def targets(results: Results) -> Iterator[Target]:
         yield Target(f"The collector's CPU, 1,000 pods on a claim to 100{usage}", many / few, 12)
     yield from _fleet(results)
     yield Target("The manager's peak RSS, MB", worst("manager", [FIRST_PASS, WARM], "peak"), 200)
+    yield Target("Its longest stall in a scrape, ms", 1e3 * worst("scrape", [SCRAPED], "stall"), 100)
+    yield Target("What scrapes add to its RSS, %", 100 * worst("scrape", [SCRAPED], "added"), 15)
     yield Target("Its idle CPU, % of a core", 100 * median("manager", WARM, "idle"), 1)
     yield Target("Its writes in a warm restart and idle", worst("manager", [WARM], "writes"), 0)
     yield Target(

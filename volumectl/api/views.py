@@ -174,6 +174,7 @@ class PersistentVolumeSpec(Model):
 
 class PersistentVolumeStatus(Model):
     phase: str = ""
+    last_phase_transition_time: datetime | None = None
 
 
 class PersistentVolume(Object, api_version="v1"):

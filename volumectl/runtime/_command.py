@@ -96,6 +96,7 @@ def general_flags(name: str) -> Parser:
         "--leader-election-id", metavar="NAME", help="the Lease's name (default: from what this manager runs)"
     )
     add("--metrics-bind-address", metavar="ADDRESS", help="default: 127.0.0.1:8080; 0 turns it off")
+    add_switch(parser, "--object-metrics", help="serve the series of each object (default: true)")
     add("--health-probe-bind-address", metavar="ADDRESS", help="default: 127.0.0.1:8081; 0 turns it off")
     add("--log-level", type=str.lower, choices=["debug", "info", "warning", "error"], default="info")
     add("--log-format", choices=["text", "json"], default="text")

@@ -2,16 +2,20 @@
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from volumectl.api import Key
+from volumectl.informers import Informer
 from volumectl.reconcile.internal import current_toolkit
 from volumectl.runtime._declaration import Declaration, Task
+from volumectl.runtime._gauges import Describe, Gauges
 from volumectl.runtime._result import Result
+from volumectl.runtime._watch import Watch
 
 CleanUp = TypeVar("CleanUp", bound=Callable[[Any], Awaitable[Result | None]])
 Daemon = TypeVar("Daemon", bound=Callable[[Key], Awaitable[object]])
+Describer = TypeVar("Describer", bound=Describe)
 
 
 class Controller:
@@ -63,6 +67,29 @@ class Controller:
         require_async(function, "a daemon takes one argument, the Key")
         self._declared.toolkit.daemons.declare(function)
         return function
+
+    def gauges(
+        self, informer: Informer[Any], meanings: Mapping[str, str], *, watches: Sequence[Watch[Any]] = ()
+    ) -> Callable[[Describer], Describer]:
+        """A decorator for `def describe(obj)`, which yields `(name, labels, value)` for an object's series.
+
+        `meanings` has the help text of each name. The labels `namespace` and the kind in lower case are
+        added, and a value of None gives no series. It is called at the first scrape after the object
+        changed, or after one of `watches` gave its key, so yield a time and never an age. The informers
+        must be this controller's. Only the replica that does the work serves the series.
+        """
+
+        def declare(describe: Describer) -> Describer:
+            self._require_not_started()
+            if inspect.iscoroutinefunction(describe) or inspect.isasyncgenfunction(describe):
+                raise TypeError("the function of gauges() is a plain `def`")
+            gauges = Gauges(informer, meanings, describe, [each.internal for each in watches])
+            if any(each.informer not in self._declared.informers for each in gauges.sources):
+                raise ValueError(f"gauges() takes only the informers of {self.name}: add others to reads=")
+            self._declared.gauges.append(gauges)
+            return describe
+
+        return declare
 
     def enqueue(self, key: Key) -> None:
         """Ask for a pass, for a change that no informer sees."""

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from volumectl._util.retry import retry
@@ -69,6 +70,7 @@ class ControllerRun:
             self._spawn_daemon,
         )
         self._sources = Sources(declared.sources, declared.queue, self._workers.pacing)
+        self._gauges = declared.gauges if plan.settings.object_metrics else []
         self._working, self._helping, self._daemons = Tasks(), Tasks(), Tasks()
 
     async def start(self) -> None:
@@ -104,6 +106,11 @@ class ControllerRun:
             self._declared.name, self._count, queue, passes, self._workers.pacing.slowed()
         )
 
+    def series(self) -> Iterator[str]:
+        """Those of its objects, in slices of text."""
+        for gauges in self._gauges:
+            yield from gauges.slices(self._tenure.holds)
+
     async def _begin_work(self) -> None:
         for cache in self._caches:
             await cache.synced.wait()
@@ -118,6 +125,8 @@ class ControllerRun:
         write_scope.set(self._workers.scope)
         subject.set({"controller": name})
         current_toolkit.set(self._declared.toolkit)
+        for gauges in self._gauges:
+            gauges.start()
         await self._sources.start()
         self._helping.spawn(self._workers.gate.run(), f"write gate of {name}")
         for task in self._declared.tasks:
@@ -150,6 +159,8 @@ class ControllerRun:
         self._declared.queue.shut_down()
         self._helping.cancel()
         self._sources.stop()
+        for gauges in self._gauges:
+            gauges.stop()
 
 
 async def _keep_running(task: Task) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from volumectl.api import Key
 from volumectl.informers import Informer
 from volumectl.reconcile.internal import Toolkit
+from volumectl.runtime._gauges import Gauges
 from volumectl.runtime._permissions import Right
 from volumectl.runtime._result import Result
 from volumectl.runtime._watch import Source
@@ -34,6 +35,7 @@ class Declaration:
     # Keys can be asked for before the start.
     queue: ControllerQueue[Key]
     tasks: list[Task] = field(default_factory=list)
+    gauges: list[Gauges] = field(default_factory=list)
     started: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property

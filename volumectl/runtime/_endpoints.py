@@ -1,10 +1,8 @@
 """The endpoints for probes and metrics."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
-
-from prometheus_client import CollectorRegistry
 
 from volumectl.runtime._settings import Address, Settings
 
@@ -14,10 +12,12 @@ Problems = Callable[[], list[str]]
 
 
 class Endpoints:
-    def __init__(self, settings: Settings, registry: CollectorRegistry, checks: dict[str, Problems]) -> None:
+    def __init__(
+        self, settings: Settings, exposition: Callable[[], Iterator[bytes]], checks: dict[str, Problems]
+    ) -> None:
         self._metrics = Address.parse(settings.metrics_bind_address)
         self._probes = Address.parse(settings.health_probe_bind_address)
-        self._registry, self._checks = registry, checks
+        self._exposition, self._checks = exposition, checks
         self._stack = AsyncExitStack()
         # Where each path is served.
         self.urls: dict[str, str] = {}
@@ -29,7 +29,7 @@ class Endpoints:
 
         routes: dict[Address, dict[str, Handler]] = {}
         if self._metrics:
-            routes[self._metrics] = {"/metrics": scrape(self._registry)}
+            routes[self._metrics] = {"/metrics": scrape(self._exposition)}
         if self._probes:
             routes.setdefault(self._probes, {}).update(
                 {path: probe(check) for path, check in self._checks.items()}

@@ -1,9 +1,9 @@
 """One run of a manager: which parts it has, in which order, and what they report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 
-from prometheus_client import CollectorRegistry
+from prometheus_client import CollectorRegistry, generate_latest
 
 from volumectl.client.internal import WriteScope
 from volumectl.runtime._connection import Caches, Connection, OpenClient
@@ -29,7 +29,9 @@ class Lifecycle:
         )
         self.webhooks = WebhookRun(plan)
         checks = {"/healthz": self.health_problems, "/readyz": self.readiness_problems}
-        self.endpoints = Endpoints(settings, registry, checks | {WEBHOOKS_READY: self._webhook_problems})
+        self.endpoints = Endpoints(
+            settings, self._exposition, checks | {WEBHOOKS_READY: self._webhook_problems}
+        )
 
         def scope_of(controller: Declaration) -> WriteScope:
             own, *former = (f"{plan.name}/{name}" for name in (controller.name, *controller.formerly))
@@ -51,6 +53,7 @@ class Lifecycle:
             [*self._controllers],
         ]
         self._state, self._stack = "starting", AsyncExitStack()
+        self._registry = registry
         registry.register(ManagerMetrics(self.statistics))
 
     @property
@@ -94,3 +97,8 @@ class Lifecycle:
             webhooks=self.webhooks.statistics(),
             loop_lag=self._lag.statistics(),
         )
+
+    def _exposition(self) -> Iterator[bytes]:
+        yield generate_latest(self._registry)
+        for controller in self._controllers:
+            yield from (text.encode(errors="replace") for text in controller.series())

@@ -40,7 +40,7 @@ class Manager(Cluster, WebhookDecorators):
     """
 
     metrics: CollectorRegistry
-    """What `/metrics` serves. Pass it as `registry=` to metrics of your own."""
+    """What `/metrics` serves, bar `Controller.gauges`. Pass it as `registry=` to metrics of your own."""
 
     def __init__(
         self,
@@ -56,6 +56,7 @@ class Manager(Cluster, WebhookDecorators):
         leader_election_id: str | None = None,
         metrics_bind_address: str | None = None,
         health_probe_bind_address: str | None = None,
+        object_metrics: bool = True,
         webhook_bind_address: str | None = None,
         webhook_url: str | None = None,
         webhook_namespace: str | None = None,
@@ -73,6 +74,7 @@ class Manager(Cluster, WebhookDecorators):
             leader_election_id=leader_election_id,
             metrics_bind_address=metrics_bind_address,
             health_probe_bind_address=health_probe_bind_address,
+            object_metrics=object_metrics,
             webhook_bind_address=webhook_bind_address,
             webhook_url=webhook_url,
             webhook_namespace=webhook_namespace,

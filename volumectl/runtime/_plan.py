@@ -42,6 +42,9 @@ class Plan:
         chosen = select_controllers(settings.controllers, groups)
         claimed = {informer for controller in controllers for informer in controller.informers}
         clusters = {it: each.name for each in connections for it in each.factory.internal.informers}
+        gauges = [name for controller in controllers for each in controller.gauges for name in each.meanings]
+        if twice := {name for name in gauges if gauges.count(name) > 1}:
+            raise ValueError(f"the gauge {min(twice)} is declared twice")
         # Running every controller adds nothing to the name, so that an upgrade that brings a new
         # controller still contends for the same Lease.
         default_lease = instance_name(name, settings.namespaces, () if chosen == groups else chosen)

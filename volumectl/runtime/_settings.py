@@ -46,6 +46,7 @@ class Settings:
     leader_election_id: str | None
     metrics_bind_address: str | None
     health_probe_bind_address: str | None
+    object_metrics: bool
     webhook_bind_address: str | None
     webhook_url: str | None
     webhook_namespace: str | None

@@ -1,16 +1,19 @@
 """Serving over HTTP. It is imported late, as many programs serve nothing."""
 
+import asyncio
+import itertools
 import os
-from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, suppress
 
 from aiohttp import web
-from prometheus_client import CollectorRegistry, generate_latest
 
 from volumectl.client import ConfigError
 from volumectl.runtime._settings import Address
 
-Handler = Callable[[web.Request], Awaitable[web.Response]]
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+_SCRAPE_TIMEOUT = 300.0
 
 
 def probe(problems: Callable[[], list[str]]) -> Handler:
@@ -21,10 +24,21 @@ def probe(problems: Callable[[], list[str]]) -> Handler:
     return answer
 
 
-def scrape(registry: CollectorRegistry) -> Handler:
-    async def answer(request: web.Request) -> web.Response:
-        content_type = "text/plain; version=0.0.4; charset=utf-8"
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": content_type})
+def scrape(exposition: Callable[[], Iterator[bytes]]) -> Handler:
+    """The loop runs after each slice, and a slow reader holds back the next."""
+
+    async def answer(request: web.Request) -> web.StreamResponse:
+        slices = exposition()
+        # Before the headers, so that a collector that fails gives a 500.
+        first = next(slices)
+        response = web.StreamResponse(headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+        with suppress(ConnectionError):
+            async with asyncio.timeout(_SCRAPE_TIMEOUT):
+                await response.prepare(request)
+                for each in itertools.chain([first], slices) if request.method == "GET" else ():
+                    await response.write(each)
+                    await asyncio.sleep(0)
+        return response
 
     return answer
 

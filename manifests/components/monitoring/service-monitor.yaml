@@ -15,6 +15,8 @@ spec:
   endpoints:
   - port: metrics
     interval: 30s
+    # A claim's namespace must not give way to that of the manager's pod.
+    honorLabels: true
     relabelings:
     - action: replace
       sourceLabels:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, Self, TypeVar
 
-from volumectl import Client, Event, Index, Informer, Key, Manager, SharedInformerFactory, generation_changed
+from volumectl import Event, Index, Informer, Key, Manager, generation_changed
 from volumectl.api.views import Node, PersistentVolume, StorageClass
 from volumectl.controllers.local_disk._names import node_label
 from volumectl.controllers.local_disk._offers import Surroundings
@@ -27,41 +27,37 @@ T = TypeVar("T")
 
 
 class OptionalCache(Generic[T]):
-    """Of a kind whose CRD or rights an upgrade may not have brought yet.
+    """An optional informer, for controllers that go on without it, and so cannot declare it."""
 
-    It is none of the manager's informers, so neither readiness nor a controller's start waits for it.
-    """
+    def __init__(self, informer: Informer[T]) -> None:
+        self.informer, self.lister = informer, informer.lister
+        self._listeners: list[tuple[Callable[[], object], bool]] = []
+        self._was_missed = True
 
-    def __init__(self, client: Client, kind: type[T]) -> None:
-        self._factory = SharedInformerFactory(client)
-        informer = self._factory.informer(kind)
-        informer.add_event_handler(on_add=self._tell, on_update=self._tell, on_delete=self._tell)
-        self.lister = informer.lister
-        self._listeners: list[Callable[[], object]] = []
-        self._is_running = False
-
-    @property
     def is_current(self) -> bool:
-        return self._is_running and not self._factory.problems()
+        """If it is not, the listeners are called once it is."""
+        self._was_missed |= not self.informer.is_current
+        return self.informer.is_current
 
-    def on_change(self, listener: Callable[[], object]) -> None:
-        """Call it after each change of a spec, and whenever the cache becomes current."""
-        self._listeners.append(listener)
+    def on_change(self, listener: Callable[[], object], *, spec_only: bool = False) -> None:
+        self._listeners.append((listener, spec_only))
 
     async def run(self) -> None:
-        async with self._factory:
-            await self._factory.wait_for_cache_sync()
-            self._is_running, was_current = True, False
+        tell = self._tell
+        registration = self.informer.add_event_handler(on_add=tell, on_update=tell, on_delete=tell)
+        try:
             while True:
                 # The end of an outage brings no event.
-                if self.is_current and not was_current:
-                    self._tell(None)
-                was_current = self.is_current
+                if self.is_current() and self._was_missed:
+                    self._was_missed = False
+                    tell(None)
                 await asyncio.sleep(1)
+        finally:
+            registration.remove()
 
     def _tell(self, event: Event[T] | None) -> None:
-        if event is None or generation_changed(event):
-            for listener in self._listeners:
+        for listener, spec_only in self._listeners:
+            if event is None or not spec_only or generation_changed(event):
                 listener()
 
 
@@ -101,8 +97,8 @@ class Caches:
             disk_listings,
             claims,
             claim_listings,
-            pools=OptionalCache(manager.client, LocalDiskPool),
-            classes=OptionalCache(manager.client, StorageClass),
+            pools=OptionalCache(manager.informer(LocalDiskPool, optional_for="the work on disk pools")),
+            classes=OptionalCache(manager.informer(StorageClass, optional_for="the check of disks' classes")),
             nodes_by_hostname=nodes.index(lambda node: [hostname_of(node)]),
             volumes_by_place=volumes.index(places_named),
             published_by_node_label=volumes.index(
@@ -138,7 +134,7 @@ class Caches:
         """Whether that StorageClass is missing. None if that is not known."""
         if not name:
             return False
-        return self.classes.lister.get(Key("", name)) is None if self.classes.is_current else None
+        return self.classes.lister.get(Key("", name)) is None if self.classes.is_current() else None
 
     def disks_on(self, node_name: str) -> list[Key]:
         return self.disks_by_node.keys(node_name) if self.serves(node_name) else []

@@ -1,8 +1,8 @@
 """Declares the manager's three controllers: of disks, of claims and of pools."""
 
 from volumectl import Controller, Key, Manager, Permission, Watch, changed
-from volumectl.api.views import Node, PersistentVolume, PersistentVolumeClaim, StorageClass
-from volumectl.controllers.local_disk import _claims, _disks, _pools
+from volumectl.api.views import Node, PersistentVolume, PersistentVolumeClaim
+from volumectl.controllers.local_disk import _claims, _disks, _gauges, _pools
 from volumectl.controllers.local_disk._caches import Caches
 from volumectl.controllers.local_disk._names import FINALIZER, NAME
 from volumectl.controllers.local_disk.types import LocalDisk, LocalDiskClaim, LocalDiskPool
@@ -45,7 +45,9 @@ def _declare_disks(manager: Manager, caches: Caches) -> None:
             Permission(PersistentVolumeClaim, "get"),
         ],
     )(reconciler.reconcile)
-    caches.pools.on_change(controller.resync)
+    _gauges.declare_for_disks(controller, caches)
+    controller.add_task(caches.pools.run)
+    caches.pools.on_change(controller.resync, spec_only=True)
 
 
 def _declare_claims(manager: Manager, caches: Caches) -> None:
@@ -65,7 +67,6 @@ def _declare_claims(manager: Manager, caches: Caches) -> None:
         ],
         # Two claims at once could each set aside half of the disks that either needs.
         workers=1,
-        permissions=[Permission(StorageClass, "get", "list", "watch")],
     )(reconciler.reconcile)
     controller.finalizer(FINALIZER)(reconciler.let_go)
     controller.add_task(caches.classes.run)
@@ -78,25 +79,21 @@ def _declare_pools(manager: Manager, caches: Caches) -> None:
     census = _pools.Census()
 
     def pools(_: object = None) -> list[Key]:
-        return caches.pools.lister.list_keys() if caches.pools.is_current else []
+        return caches.pools.lister.list_keys() if caches.pools.is_current() else []
 
-    # Its keys are those of pools, but their cache is optional: so it is declared on the disks that it counts.
     controller = manager.controller(
-        caches.disks,
+        caches.pools.informer,
         name=f"{NAME}.pools",
-        predicate=lambda _: False,
         watches=[
             Watch(caches.disks, pools, predicate=census.note),
             Watch(caches.nodes, pools, predicate=changed(_labels)),
         ],
         workers=1,
         min_interval=_POOL_INTERVAL,
-        permissions=[
-            Permission(LocalDiskPool, "get", "list", "watch"),
-            Permission(LocalDiskPool, "patch", subresource="status"),
-        ],
+        reads=[caches.classes.informer],
+        permissions=[Permission(LocalDiskPool, "patch", subresource="status")],
     )(_pools.Reconciler(manager.client, manager.event_recorder(NAME), caches, census).reconcile)
-    controller.add_task(caches.pools.run)
+    _gauges.declare_for_pools(controller, caches)
     for cache in caches.pools, caches.classes:
         cache.on_change(lambda: controller.resync(pools()))
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from volumectl import Manager, Permission, Watch, changed, controller_of
 from volumectl.api.views import PersistentVolume
-from volumectl.controllers.node_collector import _usage
+from volumectl.controllers.node_collector import _gauges, _usage
 from volumectl.controllers.node_collector._caches import Caches
 from volumectl.controllers.node_collector._mount_source import MountPoller, MountSource
 from volumectl.controllers.node_collector._reconcile import NAME, Reconciler
@@ -59,6 +59,7 @@ def setup(
         min_interval=lambda key: caches.pods_by_claim.count(key) * _REST_FOR_EACH_POD,
         permissions=[Permission(Runtime, "patch", subresource="status")],
     )(reconciler.reconcile)
+    _gauges.declare(controller, caches, manager.namespaces)
     if poller:
         controller.add_task(partial(poller.run, controller, caches.claims_on))
     if readings is not None:

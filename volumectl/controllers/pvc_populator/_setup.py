@@ -1,6 +1,8 @@
 """Declares the PVC populator's three jobs."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from volumectl import Manager, Permission, Watch, changed
 from volumectl.api.views import PersistentVolume, PersistentVolumeClaim
@@ -43,17 +45,21 @@ def setup(manager: Manager, *, expanders: Sequence[Expander] = (), collect_usage
         ],
     )(expansion.reconcile)
     growth = _growth.Reconciler(manager, caches, collect_usage)
-    manager.controller(
+    bearing_on_growth: list[Watch[Any]] = [
+        Watch(caches.runtimes, lambda each: [each.key], predicate=changed(lambda it: it.status.usage)),
+        Watch(caches.classes, lambda each: caches.growing_by_class.keys(each.key)),
+    ]
+    controller = manager.controller(
         caches.claims,
         name=f"{NAME}.autoresize",
         predicate=changed(relevant_part),
         period=SWEEP,
-        watches=[
-            Watch(caches.runtimes, lambda each: [each.key], predicate=changed(lambda it: it.status.usage)),
-            Watch(caches.classes, lambda each: caches.growing_by_class.keys(each.key)),
-        ],
+        watches=bearing_on_growth,
         permissions=[Permission(PersistentVolumeClaim, "patch")],
     )(growth.reconcile)
+    controller.gauges(caches.claims, _growth.GAUGES, watches=bearing_on_growth)(
+        partial(_growth.describe, caches)
+    )
     _statefulsets.setup(manager, caches)
 
 

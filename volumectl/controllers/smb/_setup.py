@@ -1,6 +1,7 @@
 """Declares the SMB controller, and what wakes it."""
 
 from volumectl import Manager, Watch, changed, generation_changed
+from volumectl.controllers.smb import _gauges
 from volumectl.controllers.smb._caches import Caches, claims_of_deployment, claims_of_pod, smb_of
 from volumectl.controllers.smb._reconcile import NAME, Reconciler
 from volumectl.controllers.smb.types import SMB
@@ -8,7 +9,7 @@ from volumectl.controllers.smb.types import SMB
 
 def setup(manager: Manager, image: str | None) -> None:
     caches = Caches(manager)
-    manager.controller(
+    controller = manager.controller(
         caches.smbs,
         name=NAME,
         predicate=changed(_all_but_messages),
@@ -26,6 +27,7 @@ def setup(manager: Manager, image: str | None) -> None:
             Watch(caches.deployments, lambda each: caches.wanting(claims_of_deployment(each))),
         ],
     )(Reconciler(manager, caches, image).reconcile)
+    controller.gauges(caches.smbs, _gauges.GAUGES)(_gauges.describe)
 
 
 def _all_but_messages(smb: SMB) -> object:

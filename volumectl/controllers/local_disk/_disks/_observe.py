@@ -19,7 +19,7 @@ from volumectl.controllers.local_disk.types import LocalDisk, LocalDiskClaim, Lo
 
 def from_caches(caches: Caches, disk: LocalDisk, *, is_probed: bool, failure: str) -> Observed:
     listers, own_pool = caches.claims_by_disk.keys(disk.metadata.name), pool_name(disk.status.holder)
-    cached = caches.pools.lister if caches.pools.is_current else None
+    cached = caches.pools.lister if caches.pools.is_current() else None
     pools = _valid(cached.list() if cached else [])
     is_gone = cached is not None and Key("", own_pool) not in cached.list_keys()
     return Observed(

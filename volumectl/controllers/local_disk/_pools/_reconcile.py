@@ -16,7 +16,7 @@ class Reconciler:
     census: Census
 
     async def reconcile(self, key: Key) -> None:
-        pool = self.caches.pools.lister.get(key) if self.caches.pools.is_current else None
+        pool = self.caches.pools.lister.get(key) if self.caches.pools.is_current() else None
         if pool is None:
             return
         nodes = {each.name for each in self.caches.nodes.lister.list_keys()}
