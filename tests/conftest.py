@@ -8,7 +8,17 @@ from tests.support.widgets import Widget
 from volumectl import Manager
 from volumectl.testing import install_operator
 
-SLOW_FOLDERS = ["node", "faults", "examples", "cli", "testing", "compatibility", "manifests", "controllers"]
+SLOW_FOLDERS = [
+    "node",
+    "hardware",
+    "faults",
+    "examples",
+    "cli",
+    "testing",
+    "compatibility",
+    "manifests",
+    "controllers",
+]
 
 # Otherwise a failed invariant there says no more than "AssertionError()".
 pytest.register_assert_rewrite("tests.faults.harness")
@@ -33,11 +43,11 @@ def pytest_runtest_makereport():
 
 
 @pytest.hookimpl(tryfirst=True)  # before pytest-xdist reads the groups
-def pytest_collection_modifyitems(config, items):
-    """Keep each file in one process, and all node tests in the same one, as they share costly fixtures."""
+def pytest_collection_modifyitems(items):
+    """Keep each file in one process, and likewise all tests of the node and of the virtual machine."""
     for item in items:
-        on_node = item.path.is_relative_to(config.rootpath / "tests" / "node")
-        group = "node" if on_node else f"{item.path.parent.name}.{item.path.stem}"
+        folder = item.path.parent.name
+        group = folder if folder in ("node", "hardware") else f"{folder}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
     # The longest go first, so that no process is left with one of them at the end.
     ranks = {name: rank for rank, name in enumerate(SLOW_FOLDERS)}

@@ -295,6 +295,7 @@ async def test_a_long_wipe_stalls_no_scan_stops_with_the_agent_and_starts_over(s
             disk = await site.released(device)
             await site.wipe(disk)
             await site.disk(disk, lambda status: status.message == "Wipe: 10% zeroed.")
+            assert (await site.disk(disk)).status.wipe.percent == 12
             devices.plug(other, other.backing_file)
             await site.state(other, "Unclaimed")
         await slow.ends()
