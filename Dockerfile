@@ -37,7 +37,7 @@ ENV PATH=/opt/volumectl/bin:/usr/sbin:/usr/bin:/sbin:/bin PYTHONUNBUFFERED=1 LAN
 FROM dependencies AS smb
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        libnss-wrapper libseccomp2 samba tzdata \
+        libnss-winbind libnss-wrapper libseccomp2 samba samba-vfs-modules tzdata winbind \
     && apt-get clean && rm -rf /var/lib/apt/lists/*
 # It starts as root, to act as the owner of each share. The pod drops every capability but three.
 EXPOSE 445

@@ -17,7 +17,7 @@ import volumectl
 ROOT = Path(__file__).parents[1]
 _DOCUMENTED_IN = {"volumectl": "api.md", "volumectl.workqueue": "api.md", "volumectl.testing": "testing.md"}
 # These repeat part of the top-level package, for those who want one layer.
-_OF_NAMED_TUPLES = ("_replace", "_asdict", "_fields")
+_OF_NAMED_TUPLES = ("_replace", "_asdict", "_fields", "_field_defaults")
 _LAYERS = (
     "volumectl.api",
     "volumectl.client",

@@ -2,11 +2,13 @@
 
 import contextlib
 import filecmp
+import json
 import os
+from pathlib import Path
 
 import pytest
 
-from tests.node.rig import CommandFailed, MiB, local_claim
+from tests.node.rig import CommandFailed, MiB, local_claim, sleeping_pod
 from tests.support.docs import blocks
 
 PAGE = "docs/controllers/smb.md"
@@ -179,3 +181,82 @@ def test_a_sub_path_that_links_out_of_the_volume_is_not_served(node, office):
     shares = [{"name": "out", "claimName": "documents", "subPath": "out"}]
     office.apply("SMB", "files", spec={"shares": shares, "usersSecret": "users"})
     assert "subPath" in office.reports("StartFailed")["conditions"][0]["message"]
+
+
+@pytest.fixture
+def controller_of_domain(node, office):
+    """The address of a domain controller that is starting."""
+    address = node.ip.rpartition(".")[0] + ".250"
+    card = [f"{address}/24", "dev", "pods0"]
+    node.run(["ip", "address", "add", *card])
+    confined = ["unshare", "--mount", "--uts", "--pid", "--fork", "--kill-child"]
+    script, log = Path(__file__).with_name("domain.sh"), office.desk / "domain.log"
+    in_background = 'log=$1; shift; setsid "$@" >"$log" 2>&1 </dev/null & echo $!'
+    pid = node.run(["sh", "-c", in_background, "sh", log, *confined, "sh", script, address]).stdout.strip()
+    yield address
+    node.run(["sh", "-c", 'kill -KILL "$1"', "sh", pid], check=False)
+    node.run(["ip", "address", "delete", *card])
+    print(log.read_text()[-3000:])
+
+
+def test_a_domain_group_edits_a_running_applications_file(node, office, controller_of_domain):
+    app = sleeping_pod(office.namespace, "app", "documents")
+    app["spec"]["securityContext"] = {"runAsUser": 1000, "runAsGroup": 1000, "fsGroup": 1000}
+    node.apply(app)
+    directory = {"realm": "corp.test", "nameServers": [node.ip], "joinSecret": "join"}
+    office.apply("SMBClass", office.namespace, spec={"activeDirectory": directory})
+    office.apply("Secret", "join", stringData={"username": "Administrator", "password": "Wrong-word1"})
+    share = {"name": "app", "claimName": "documents", "runAs": {"user": 1000, "group": 1000}}
+    share |= {"groups": ["sales & co (eu)", "typo"], "readOnlyGroups": ["interns"]}
+    office.apply("SMB", "files", spec={"shares": [share], "className": office.namespace, "auditLog": True})
+    office.reports("DomainUnreachable")
+
+    def servers():
+        return [pod for pod in office.pods() if pod["metadata"]["name"] != "app"]
+
+    def restart():
+        office.kubectl("delete", "pod", "--selector=volumectl.io/smb")
+
+    def computers():
+        command = ["samba-tool", "computer", "list", f"--URL=ldap://{controller_of_domain}", "--username=Administrator"]
+        return sorted(line for line in office.run("Pass-word1", *command).split() if line.endswith("$"))
+
+    node.wait(computers, timeout=600, what="the domain")
+    office.apply("SMBClass", office.namespace, spec={"activeDirectory": {**directory, "nameServers": [controller_of_domain]}})
+    said = office.reports("JoinRefused")["conditions"][0]["message"]
+    assert "Wrong-word1" not in said + office.kubectl("logs", servers()[0]["metadata"]["name"], "--container=join")
+    office.apply("Secret", "join", stringData={"username": "Administrator", "password": "Pass-word1\n"})
+    node.wait_ready(office.namespace, "app")
+    node.exec(office.namespace, "app", ["sh", "-c", "umask 077; echo old >/data/settings"])
+    kerberos = office.desk / "krb5.conf"
+    kerberos.write_text(f"[realms]\nCORP.TEST = {{\nkdc = {controller_of_domain}\n}}\n")
+
+    for text in ("first", "after a restart"):
+        restart()
+        node.wait(lambda: servers() and node.wait_ready(office.namespace, servers()[0]["metadata"]["name"], 300))
+        status = office.reports("GroupMissing")
+        assert status["conditions"][0]["message"].startswith("The domain has no group 'typo'.")
+        address = status["shares"][0]["address"]
+
+        def by_kerberos(user, commands, status=status):
+            where = [f"//{status['kerberosHost']}/app", f"--ip-address={status['shares'][0]['address'].split('/')[2]}"]
+            login = [f"--user={user}@CORP.TEST", "--use-kerberos=required", f"--command={commands}"]
+            return office.run("Pass-word2", "smbclient", *where, *login, KRB5_CONFIG=kerberos)
+
+        node.wait(lambda: "blocks available" in by_kerberos("writer", "ls"))
+        (office.desk / "new").write_text(text)
+        assert "NT_STATUS" not in by_kerberos("writer", "put new settings; put new made")
+        assert node.exec(office.namespace, "app", ["cat", "/data/settings"]) == text
+        assert node.exec(office.namespace, "app", ["stat", "--format=%u:%g", "/data/made"]) == "1000:1000\n"
+        said = by_kerberos("reader", "get settings -; put new settings")
+        assert (text in said, "NT_STATUS_ACCESS_DENIED" in said) == (True, True)
+        assert "tree connect failed: NT_STATUS_ACCESS_DENIED" in by_kerberos("outsider", "ls")
+        assert "blocks available" in office.smbclient(address, "ls", ("OFFICE\\writer", "Pass-word2"))
+
+    assert computers() == ["DC1$", status["kerberosHost"].partition(".")[0].upper() + "$"]
+    [server] = servers()
+    logs = office.kubectl("logs", server["metadata"]["name"], "--all-containers")
+    records = [json.loads(line) for line in logs.splitlines() if line.startswith("{")]
+    assert {(each["user"], each["path"]) for each in records} == {("writer", "settings"), ("writer", "made")}
+    assert "Pass-word1" not in logs + json.dumps(server)
+    assert "join" not in node.exec(office.namespace, server["metadata"]["name"], ["ls", "/etc/volumectl"])

@@ -42,11 +42,11 @@ class Server:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
 
-    def share(self, name, *, read_only=False, users=None):
+    def share(self, name, *, read_only=False, users=None, **more):
         """An export, whose directory is made now."""
         directory = f"{len(list((self.root / 'shares').iterdir()))}"
         (self.root / "shares" / directory).mkdir()
-        return _contract.Export(name, directory, read_only, users)
+        return _contract.Export(name, directory, read_only, users, **more)
 
     def path(self, export):
         return self.root / "shares" / export.directory
@@ -60,9 +60,9 @@ class Server:
         (users / "..next").symlink_to(version.name)
         (users / "..next").replace(users / "..data")
 
-    def launch(self, exports, digest=None):
+    def launch(self, exports, digest=None, **options):
         self.end_leftovers()
-        text = _contract.encode(exports)
+        text = _contract.encode(exports, **options)
         (self.root / "config" / _contract.CONFIG_FILE).write_text(text, encoding="utf-8")
         flags = [f"--{name}={self.root / name}" for name in ("config", "users", "shares", "state")]
         flags += [f"--termination-log={self.root / 'ended'}", f"--port={self.port}", "--address=127.0.0.1"]
@@ -78,9 +78,9 @@ class Server:
             )
         self._sessions.add(self.process.pid)
 
-    def start(self, exports, secret):
+    def start(self, exports, secret, **options):
         self.set_secret(secret)
-        self.launch(exports)
+        self.launch(exports, **options)
         wait(lambda: self.process.poll() is not None or self.listens())
         assert self.process.poll() is None, self.log
 

@@ -61,7 +61,7 @@ async def test_the_largest_smb_is_accepted(cluster):
 def test_the_server_takes_no_configuration_that_could_be_more_than_text(name, user):
     export = _contract.Export(name, "0", False, [user])
     try:
-        assert _contract.decode(_contract.encode([export])) == [export]
+        assert _contract.decode(_contract.encode([export])).shares == [export]
     except ValueError:
         return
     assert name.isprintable() and not set(name) & set("%[]\\") and set(user) == {"a"}

@@ -14,7 +14,9 @@ class Caches:
         self.smbs = manager.informer(SMB)
         self.smbs_by_claim = self.smbs.index(claims_of_smb)
         self.smbs_by_class = self.smbs.index(lambda smb: [smb.spec.class_name])
+        self.smbs_by_secret = self.smbs.index(lambda smb: [smb.spec.users_secret])
         self.classes = manager.informer(SMBClass)
+        self.classes_by_join_secret = self.classes.index(_join_secret_of)
         self.namespaces = manager.informer(Namespace, metadata_only=True)
         self.claims = manager.informer(PersistentVolumeClaim)
         self.configs = manager.informer(ConfigMap, labels=NAME_LABEL)
@@ -32,7 +34,8 @@ class Caches:
             found = self.classes.lister.get(Key("", smb.spec.class_name))
             terms = found.spec if found else None
         claims = {key.name: self.use_of(key) for key in claims_of_smb(smb)}
-        return Observed(smb, default_image, terms, namespace.metadata.labels, claims)
+        is_joins = self.classes_by_join_secret.count(smb.spec.users_secret or "") > 0
+        return Observed(smb, default_image, terms, namespace.metadata.labels, claims, is_joins)
 
     def use_of(self, claim: Key) -> ClaimUse:
         return ClaimUse(
@@ -49,6 +52,10 @@ class Caches:
 
     def wanting(self, claims: Iterable[Key]) -> list[Key]:
         return [key for claim in claims for key in self.smbs_by_claim.keys(claim)]
+
+    def concerned_by(self, smb_class: SMBClass) -> list[Key]:
+        by_secret = (key for name in _join_secret_of(smb_class) for key in self.smbs_by_secret.keys(name))
+        return [*self.smbs_by_class.keys(smb_class.key.name), *by_secret]
 
     def rivals_of(self, smb: SMB) -> list[Key]:
         claims = claims_of_smb(smb)
@@ -75,3 +82,7 @@ def claims_of_pod(pod: Pod) -> list[Key]:
 def smb_of(pod: Pod) -> list[Key]:
     name = pod.metadata.labels.get(NAME_LABEL)
     return [Key(pod.key.namespace, name)] if name else []
+
+
+def _join_secret_of(smb_class: SMBClass) -> list[str]:
+    return [directory.join_secret] if (directory := smb_class.spec.active_directory) else []

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from volumectl import Selector, is_controlled_by
 from volumectl.api.views import PersistentVolumeClaim
+from volumectl.controllers.smb._access import missing_groups
 from volumectl.controllers.smb._contract import problem_with_names
 from volumectl.controllers.smb._views import Deployment, Pod
 from volumectl.controllers.smb.types import SMB, ServiceType, Share, SMBClassSpec
@@ -38,6 +39,8 @@ class Observed:
     smb_class: SMBClassSpec | None
     namespace_labels: Mapping[str, str]
     claims: Mapping[str, ClaimUse]
+    # Whether some class names its usersSecret as the join account.
+    uses_join_secret: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,7 @@ class Plan:
     shares: Sequence[Share]
     service_type: ServiceType
     annotations: Mapping[str, str]
+    service_annotations: Mapping[str, str]
     problems: Sequence[Problem]
 
 
@@ -65,8 +69,12 @@ def plan_for(observed: Observed) -> Plan | Problem:
         return Problem("NoImage", "No SMBClass gives an image, and the manager has no --smb-image.")
     if clash := problem_with_names(share.name for share in spec.shares):
         return Problem("InvalidShareName", f"{clash}.")
+    if misfit := _users_problem(observed, terms):
+        return Problem("InvalidUsers", misfit)
 
     problems, withheld = [], set()
+    if not terms.active_directory and (missing := missing_groups(spec)):
+        problems.append(Problem("GroupMissing", f"There is no group {_some(missing)} in spec.groups."))
     for name in claim_names(smb):
         use = observed.claims[name]
         if problem := _in_use(smb, name, use) or _unusable(name, use.claim):
@@ -82,9 +90,12 @@ def plan_for(observed: Observed) -> Plan | Problem:
     service_type = spec.service_type if spec.service_type in terms.allowed_service_types else "ClusterIP"
     if service_type != spec.service_type:
         problems.append(Problem("ServiceTypeNotAllowed", f"{forbids} the service type {spec.service_type}."))
-    if refused := sorted(spec.annotations.keys() - terms.allowed_annotations):
-        keys = ", ".join(repr(key[:317]) for key in refused[:10])
-        problems.append(Problem("AnnotationNotAllowed", f"{forbids} the annotation {keys}."))
+
+    def allowed(asked: Mapping[str, str], keys: Sequence[str], what: str) -> dict[str, str]:
+        if refused := sorted(asked.keys() - keys):
+            problems.append(Problem("AnnotationNotAllowed", f"{forbids} the {what} {_some(refused)}."))
+        return {key: value for key, value in asked.items() if key in keys}
+
     return Plan(
         smb=smb,
         smb_class=terms,
@@ -94,9 +105,33 @@ def plan_for(observed: Observed) -> Plan | Problem:
             (each for each in spec.shares if each.claim_name not in withheld), key=lambda s: s.name
         ),
         service_type=service_type,
-        annotations={key: value for key, value in spec.annotations.items() if key not in refused},
+        annotations=allowed(spec.annotations, terms.allowed_annotations, "annotation"),
+        service_annotations=terms.service_annotations
+        | allowed(spec.service_annotations, terms.allowed_service_annotations, "Service annotation"),
         problems=problems,
     )
+
+
+def _users_problem(observed: Observed, terms: SMBClassSpec) -> str:
+    spec = observed.smb.spec
+    if terms.active_directory:
+        has_own = spec.users_secret or spec.groups or spec.logins
+        return (
+            "Its class admits a domain's users: leave out usersSecret, groups and logins." if has_own else ""
+        )
+    if not spec.users_secret:
+        return "It needs a usersSecret, as its class has no activeDirectory."
+    if observed.uses_join_secret:
+        return f"The Secret {spec.users_secret} is a class's join account, and cannot be a usersSecret."
+    meant: dict[str, str] = {}
+    for each in spec.logins:
+        if meant.setdefault(each.email.lower(), each.user) != each.user:
+            return f"The address {each.email} is given to two users, as its case is ignored."
+    return ""
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(repr(each[:317]) for each in names[:10])
 
 
 def claim_names(smb: SMB) -> list[str]:

@@ -16,7 +16,7 @@ def setup(manager: Manager, image: str | None) -> None:
         owns=[caches.configs, caches.services, caches.deployments],
         watches=[
             Watch(caches.smbs, caches.rivals_of, predicate=generation_changed),
-            Watch(caches.classes, lambda each: caches.smbs_by_class.keys(each.key.name)),
+            Watch(caches.classes, caches.concerned_by),
             Watch(
                 caches.namespaces,
                 lambda each: caches.smbs.lister.list_keys(namespace=each.key.name),

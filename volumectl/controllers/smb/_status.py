@@ -12,6 +12,7 @@ READY = "Ready"
 # Reasons that pass by themselves, and so deserve no Event.
 STARTING, AWAITING_ADDRESS = "Starting", "AddressPending"
 _ON_ITS_WAY = ("", "ContainerCreating", "PodInitializing", "CrashLoopBackOff")
+_REASONS = {code: reason for reason, code in _contract.EXIT_CODES.items()}
 
 
 def wanted_status(smb: SMB, problems: Sequence[Problem], server: Server) -> SMBStatus:
@@ -26,6 +27,7 @@ def wanted_status(smb: SMB, problems: Sequence[Problem], server: Server) -> SMBS
             for share in smb.spec.shares
             if host and share.name in served
         ],
+        kerberos_host=server.config.kerberos_host() if server.config else None,
         conditions=with_condition(
             smb.status.conditions,
             READY,
@@ -45,6 +47,11 @@ def _server_problems(smb: SMB, server: Server) -> Iterator[Problem]:
     deployment, service = server.deployment, server.service
     if deployment is None or not _is_up(deployment):
         yield _why_not_up(smb, server)
+    for pod in (each for each in server.pods if each.live and not each.metadata.deletion_timestamp):
+        # A join that went well has a message only of the names that the domain lacks.
+        for ended in filter(None, (each.state.terminated for each in pod.status.init_container_statuses)):
+            if ended.exit_code == 0 and ended.message:
+                yield Problem("GroupMissing", ended.message)
     if service and service.spec["type"] == "LoadBalancer" and not service.status.load_balancer.ingress:
         yield Problem(AWAITING_ADDRESS, "The load balancer has no address yet.")
 
@@ -66,7 +73,7 @@ def _why_not_up(smb: SMB, server: Server) -> Problem:
         scheduled = find_condition(pod.status.conditions, "PodScheduled")
         if scheduled and scheduled.status == "False":
             return Problem("Unschedulable", f"The pod cannot be scheduled: {scheduled.message}")
-        for container in pod.status.container_statuses:
+        for container in [*pod.status.init_container_statuses, *pod.status.container_statuses]:
             if problem := _container_problem(smb, container):
                 return problem
         return Problem(STARTING, f"The pod {pod.metadata.name} is not ready yet. Its Events say more.")
@@ -83,6 +90,8 @@ def _container_problem(smb: SMB, container: ContainerStatus) -> Problem | None:
     ended = container.state.terminated or container.last_state.terminated
     if ended is None:
         return None
+    if reason := _REASONS.get(ended.exit_code):
+        return Problem(reason, ended.message)
     if ended.exit_code == _contract.EXIT_NO_USERS:
         return Problem("SecretMissing", f"The Secret {smb.spec.users_secret} gives no users. {ended.message}")
     cause = ended.message or ended.reason

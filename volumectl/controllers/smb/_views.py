@@ -10,7 +10,7 @@ from msgspec import field
 
 from volumectl import Condition, Model, Object
 from volumectl.api import views
-from volumectl.controllers.smb._contract import CONFIG_FILE
+from volumectl.controllers.smb._contract import CONFIG_FILE, TOO_NEW
 
 Json = dict[str, Any]
 
@@ -21,9 +21,16 @@ class ConfigMap(Object, api_version="v1"):
 
     def shares(self) -> list[Json]:
         try:
-            return [{**each} for each in json.loads(self.data[CONFIG_FILE])["shares"]]
+            return [{**each} for each in json.loads(self.data[CONFIG_FILE])["shares"] if each != TOO_NEW]
         except (LookupError, RecursionError, TypeError, ValueError):
             return []  # Edited by hand.
+
+    def kerberos_host(self) -> str | None:
+        try:
+            domain = json.loads(self.data[CONFIG_FILE])["domain"]
+            return f"{domain['computer']}.{domain['realm']}".lower()
+        except (LookupError, RecursionError, TypeError, ValueError):
+            return None
 
     def changes_since(self, old: "ConfigMap") -> list[str]:
         pairs = enumerate(zip_longest(old.shares(), self.shares(), fillvalue=Json()))
@@ -91,6 +98,7 @@ class ContainerStatus(Model):
 class PodStatus(views.PodStatus):
     host_ip: str = field(default="", name="hostIP")
     conditions: list[Condition] = []
+    init_container_statuses: list[ContainerStatus] = []
     container_statuses: list[ContainerStatus] = []
 
 

@@ -10,9 +10,10 @@ import msgspec
 
 from volumectl import Model, ObjectMeta
 from volumectl.controllers.smb import _contract
+from volumectl.controllers.smb._access import config_of
 from volumectl.controllers.smb._plan import NAME_LABEL, UID_LABEL, Plan
 from volumectl.controllers.smb._views import ConfigMap, Deployment, Json, Server, Service
-from volumectl.controllers.smb.types import SMB
+from volumectl.controllers.smb.types import SMB, ActiveDirectory
 
 # smbd listens on 445, and becomes the owner of each share. Without more, modes bind it like any user.
 CAPABILITIES = ("NET_BIND_SERVICE", "SETGID", "SETUID")
@@ -26,17 +27,18 @@ _BALANCER_SETTINGS = ("loadBalancerClass", "loadBalancerIP", "loadBalancerSource
 
 
 def children(plan: Plan, server: Server) -> tuple[ConfigMap, Service, Deployment]:
-    config = _contract.encode(
-        _contract.Export(
-            share.name, str(number), share.read_only, sorted(set(share.users)) if share.users else None
-        )
-        for number, share in enumerate(plan.shares)
-    )
+    config = config_of(plan.smb, plan.shares, plan.smb_class.active_directory)
     name, namespace = plan.smb.metadata.name, plan.smb.metadata.namespace
     metadata = ObjectMeta(namespace=namespace, name=name, labels=_labels(plan.smb))
+    noted = ObjectMeta(
+        namespace=namespace, name=name, labels=metadata.labels, annotations={**plan.service_annotations}
+    )
     return (
         ConfigMap(metadata=metadata, data={_contract.CONFIG_FILE: config}),
-        Service(metadata=metadata, spec=_service(plan, server.service.spec if server.service else {})),
+        Service(
+            metadata=noted if plan.service_annotations else metadata,
+            spec=_service(plan, server.service.spec if server.service else {}),
+        ),
         Deployment(metadata=metadata, spec=_deployment(plan, config, server.deployment)),
     )
 
@@ -52,6 +54,7 @@ def _labels(smb: SMB) -> dict[str, str]:
 def _service(plan: Plan, live: Json) -> Json:
     kept = [*_BALANCER_SETTINGS] if plan.service_type == "LoadBalancer" else []
     kept += _DUAL_STACK if live.get("ipFamilyPolicy") != "SingleStack" else ()
+    traffic = plan.smb_class.external_traffic_policy or "Cluster"
     port = {"name": "smb", "protocol": "TCP", "port": _contract.PORT, "targetPort": _contract.PORT}
     if plan.service_type != "ClusterIP":
         port["nodePort"] = next(
@@ -64,7 +67,9 @@ def _service(plan: Plan, live: Json) -> Json:
         "ports": [port],
         "sessionAffinity": "None",
         "internalTrafficPolicy": "Cluster",
-        **({"externalTrafficPolicy": "Cluster"} if plan.service_type != "ClusterIP" else {}),
+        **({"externalTrafficPolicy": traffic} if plan.service_type != "ClusterIP" else {}),
+        # Trouble with the domain makes the pod unready, and must not cut off those who are logged in.
+        **({"publishNotReadyAddresses": True} if plan.smb_class.active_directory else {}),
         **({"allocateLoadBalancerNodePorts": True} if plan.service_type == "LoadBalancer" else {}),
     }
 
@@ -77,10 +82,11 @@ def _deployment(plan: Plan, config: str, live: Deployment | None) -> Json:
     terms = plan.smb_class
     pod = {
         "containers": [_container(plan, config)],
-        "volumes": [*_own_volumes(plan.smb), *(_claim_volume(plan, claim) for claim in claims)],
+        "volumes": [*_own_volumes(plan), *(_claim_volume(plan, claim) for claim in claims)],
         "nodeSelector": {**terms.node_selector, _OS_LABEL: "linux"},
         "affinity": _affinity(plan, claims),
         "tolerations": _json(terms.tolerations) or None,
+        "imagePullSecrets": [{"name": each} for each in terms.image_pull_secrets] or None,
         "hostNetwork": terms.host_network or None,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
@@ -91,6 +97,8 @@ def _deployment(plan: Plan, config: str, live: Deployment | None) -> Json:
         "schedulerName": "default-scheduler",
         "terminationGracePeriodSeconds": 30,
     }
+    if terms.active_directory:
+        pod |= _in_domain(_container(plan, config), terms.active_directory)
     return {
         "replicas": 1 if plan.shares else 0,
         "strategy": {"type": "Recreate"},
@@ -123,8 +131,8 @@ def _container(plan: Plan, config: str) -> Json:
     port = {"name": "smb", "protocol": "TCP", "containerPort": _contract.PORT}
     environment = {_contract.DIGEST_VARIABLE: _contract.digest(config), "TZ": terms.time_zone}
     mounts: list[Json] = [
-        {"name": "config", "mountPath": _contract.CONFIG_DIRECTORY, "readOnly": True},
-        {"name": "users", "mountPath": _contract.USERS_DIRECTORY, "readOnly": True},
+        _read_only("config", _contract.CONFIG_DIRECTORY),
+        *([] if terms.active_directory else [_read_only("users", _contract.USERS_DIRECTORY)]),
         {"name": "state", "mountPath": _contract.STATE_DIRECTORY},
     ]
     # Kubelet resolves each subPath, and refuses one that a link leads out of the volume.
@@ -157,14 +165,35 @@ def _container(plan: Plan, config: str) -> Json:
     }
 
 
-def _own_volumes(smb: SMB) -> list[Json]:
+def _in_domain(server: Json, directory: ActiveDirectory) -> Json:
+    """The manager learns of the domain only from how these two helpers end."""
+    own = [each for each in server["volumeMounts"] if each["name"] in ("config", "state")]
+    helper = {
+        name: server[name] for name in ("image", "imagePullPolicy", "env", "resources", "securityContext")
+    }
+    helper |= {"volumeMounts": own, "terminationMessagePolicy": "FallbackToLogsOnError"}
+    account = _read_only("join", _contract.JOIN_DIRECTORY)
+    is_well = ["test", "-e", f"{_contract.STATE_DIRECTORY}/{_contract.DOMAIN_IS_WELL}"]
+    probe = {"exec": {"command": is_well}, "periodSeconds": 5, "timeoutSeconds": 5}
+    return {
+        "initContainers": [{**helper, "name": "join", "args": ["join"], "volumeMounts": [*own, account]}],
+        "containers": [server, {**helper, "name": "domain", "args": ["monitor"], "readinessProbe": probe}],
+        "dnsPolicy": "None",
+        "dnsConfig": {"nameservers": directory.name_servers, "searches": [directory.realm.lower()]},
+    }
+
+
+def _read_only(name: str, path: str) -> Json:
+    return {"name": name, "mountPath": path, "readOnly": True}
+
+
+def _own_volumes(plan: Plan) -> list[Json]:
+    smb, directory = plan.smb, plan.smb_class.active_directory
+    name, secret = ("join", directory.join_secret) if directory else ("users", smb.spec.users_secret)
     return [
         {"name": "config", "configMap": {"name": smb.metadata.name, "defaultMode": 0o444}},
         # Optional, so that the server starts and says what is wrong: the manager cannot read Secrets.
-        {
-            "name": "users",
-            "secret": {"secretName": smb.spec.users_secret, "optional": True, "defaultMode": 0o400},
-        },
+        {"name": name, "secret": {"secretName": secret, "optional": True, "defaultMode": 0o400}},
         # In memory, as it holds the passwords' hashes.
         {"name": "state", "emptyDir": {"medium": "Memory"}},
     ]

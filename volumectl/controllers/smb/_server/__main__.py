@@ -7,13 +7,15 @@ import signal
 import stat
 import subprocess
 import sys
-import time
+import threading
 from pathlib import Path
 
 from volumectl.controllers.smb import _contract
+from volumectl.controllers.smb._server._domain import DomainTrouble, join, monitor
 from volumectl.controllers.smb._server._files import Mounted, Owner
 from volumectl.controllers.smb._server._modes import freeze_modes_and_owners
-from volumectl.controllers.smb._server._samba import Samba, SambaError
+from volumectl.controllers.smb._server._programs import SambaError
+from volumectl.controllers.smb._server._samba import Samba
 from volumectl.controllers.smb._server._users import parse_users, read_secret
 
 _POLL = 0.5
@@ -22,24 +24,41 @@ _MAX_MESSAGE = 900
 
 
 class _NoUsers(Exception):
-    pass
+    exit_code = _contract.EXIT_NO_USERS
 
 
 def main() -> int:
-    flags = _parse_flags()
+    flags, stop = _parse_flags(), threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # From a thread, as the handler may interrupt the event's own lock.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    # smbd reads some of our files while it acts as a share's owner.
+    os.umask(0o022)
     try:
-        _serve(flags)
-    except (_NoUsers, SambaError, OSError, ValueError, subprocess.TimeoutExpired) as error:
-        message = str(error)[:_MAX_MESSAGE]
-        print(message, file=sys.stderr)
-        with contextlib.suppress(OSError):
-            flags.termination_log.write_text(message, encoding="utf-8")
-        return _contract.EXIT_NO_USERS if isinstance(error, _NoUsers) else 1
+        config = _read_config(flags.config)
+        if config.domain and flags.job == "join":
+            _say(flags, join(config, config.domain, flags.state, flags.join))
+        elif config.domain and flags.job == "monitor":
+            monitor(config.domain, flags.state, stop.wait)
+        else:
+            _serve(config, flags, stop)
+    except (_NoUsers, DomainTrouble, SambaError, OSError, ValueError, subprocess.TimeoutExpired) as error:
+        _say(flags, str(error))
+        return getattr(error, "exit_code", 1)
     return 0
+
+
+def _say(flags: argparse.Namespace, message: str) -> None:
+    """The manager puts this in the SMB's status."""
+    print(message[:_MAX_MESSAGE], file=sys.stderr)
+    with contextlib.suppress(OSError):
+        flags.termination_log.write_text(message[:_MAX_MESSAGE], encoding="utf-8")
 
 
 def _parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description="The Samba server of an SMB resource.")
+    parser.add_argument("job", nargs="?", choices=["serve", "join", "monitor"], default="serve")
+    parser.add_argument("--join", type=Path, default=_contract.JOIN_DIRECTORY)
     parser.add_argument("--config", type=Path, default=_contract.CONFIG_DIRECTORY)
     parser.add_argument("--users", type=Path, default=_contract.USERS_DIRECTORY)
     parser.add_argument("--shares", type=Path, default=_contract.SHARES_DIRECTORY)
@@ -50,29 +69,28 @@ def _parse_flags() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _serve(flags: argparse.Namespace) -> None:
-    stops: list[int] = []
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda received, _: stops.append(received))
-    # smbd reads some of our files while it acts as a share's owner.
-    os.umask(0o022)
-    shares = [_mounted(export, flags.shares) for export in _read_config(flags.config)]
+def _serve(config: _contract.Config, flags: argparse.Namespace, stop: threading.Event) -> None:
+    shares = [_mounted(export, flags.shares) for export in config.shares]
     freeze_modes_and_owners()
-    samba = Samba(shares, flags.state / "server", flags.port, flags.address)
-    secret = read_secret(flags.users)
-    _load_users(samba, secret)
-    samba.start()
+    only = {"interfaces": flags.address, "bind interfaces only": "yes"} if flags.address else {}
+    samba, secret = Samba(config, shares, flags.state, {"smb ports": flags.port, **only}), None
+
+    def follow_secret() -> None:
+        nonlocal secret
+        if not config.domain and secret != (secret := read_secret(flags.users)):
+            _load_users(samba, secret or {})
+
+    follow_secret()
     try:
-        while not stops:
+        samba.start()
+        while not stop.wait(_POLL):
             samba.check()
-            if secret != (secret := read_secret(flags.users)):
-                _load_users(samba, secret)
-            time.sleep(_POLL)
+            follow_secret()
     finally:
         samba.stop()
 
 
-def _read_config(directory: Path) -> list[_contract.Export]:
+def _read_config(directory: Path) -> _contract.Config:
     text = (directory / _contract.CONFIG_FILE).read_text(encoding="utf-8")
     if _contract.digest(text) != os.environ.get(_contract.DIGEST_VARIABLE):
         raise ValueError("The mounted ConfigMap is not the one that this pod was made for.")
@@ -84,7 +102,7 @@ def _mounted(export: _contract.Export, root: Path) -> Mounted:
     found = path.stat()
     if not stat.S_ISDIR(found.st_mode):
         raise ValueError(f"The subPath of the share {export.name!r} is not a directory.")
-    owner = Owner(found.st_uid, found.st_gid)
+    owner = Owner(*export.run_as or (found.st_uid, found.st_gid))
     print(f"Sharing {export.name!r} as user {owner.uid} and group {owner.gid}.", flush=True)
     return Mounted(export, path, owner)
 

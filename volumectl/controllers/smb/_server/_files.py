@@ -1,11 +1,12 @@
 """The text of the files that Samba reads."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from volumectl.controllers.smb._contract import Export
+from volumectl.controllers.smb._server._audit import Audit
 
 # No user's name has a "~". So none can be taken for root, for a group such as Everyone, or for these.
 _GUEST = "guest~"
@@ -19,7 +20,6 @@ STATE_SETTINGS = {
     "ncalrpc dir": "rpc",
 }
 _POLICY = """\
-server role = standalone server
 server string = volumectl
 server min protocol = SMB3_00
 server smb encrypt = required
@@ -36,7 +36,6 @@ printcap name = /dev/null
 disable spoolss = yes
 usershare max shares = 0
 enable core files = no
-log level = 0 auth_audit:2
 # It would offer clients the pod's own address.
 server multi channel support = no
 # A link is followed only to a target inside its share, and none leads to another server.
@@ -50,7 +49,25 @@ map archive = no
 map readonly = no
 create mask = 0664
 directory mask = 0775
+# A client may cache nothing, since Samba would not hear of a pod's write in time to recall it.
+oplocks = no
+level2 oplocks = no
+smb2 leases = no
+# Clients cannot set the mode that would allow it.
+acl allow execute always = yes
+mangled names = no
 """
+# What Windows forbids in a name travels as a private-use character, which macOS and Linux turn back.
+_FORBIDDEN = [*range(1, 0x20), *b'"*:<>?\\|']
+_NAME_MAP = ",".join(f"{each:#04x}:{0xF001 + number:#06x}" for number, each in enumerate(_FORBIDDEN))
+_RECYCLING = {
+    "recycle:repository": ".recycle",
+    "recycle:keeptree": "yes",
+    "recycle:versions": "yes",
+    "recycle:directory_mode": "0775",
+}
+# No user has this SID, and a list that was empty would admit all.
+_NO_ONE = "S-1-0-0"
 
 
 class Owner(NamedTuple):
@@ -72,20 +89,46 @@ def account(user: str) -> str:
     return f"user~{user.lower()}"
 
 
-def smb_conf(shares: Iterable[Mounted], state: Path, host: str, port: int, address: str | None) -> str:
-    settings = {
-        # Clients tell servers apart by an ID made from this name, which stops at 15 characters.
-        "netbios name": f"SMB{hashlib.sha256(host.encode()).hexdigest()[:12]}",
-        "smb ports": port,
-        **({"interfaces": address, "bind interfaces only": "yes"} if address else {}),
+class Naming(NamedTuple):
+    """How Samba's lists call a user and a group. None is one that does not exist."""
+
+    user: Callable[[str], str | None]
+    group: Callable[[str], str | None]
+
+
+LOCAL = Naming(account, lambda _: None)
+
+
+def places(state: Path) -> dict[str, object]:
+    return {
         **{name: state / directory for name, directory in STATE_SETTINGS.items()},
         # smbd logs to its output. Its helpers need a file, and make a directory beside it.
         "log file": state / "log",
         "max log size": 100,
-        "username map": state / "names",
-        "guest account": _GUEST,
     }
-    return "\n".join([_section("global", settings) + _POLICY, *map(_share, shares)])
+
+
+def standalone(state: Path, host: str) -> dict[str, object]:
+    return {
+        "server role": "standalone server",
+        # Clients tell servers apart by an ID made from this name, which stops at 15 characters.
+        "netbios name": f"SMB{hashlib.sha256(host.encode()).hexdigest()[:12]}",
+        "username map": state / "names",
+    }
+
+
+def smb_conf(
+    shares: Iterable[Mounted], own: Mapping[str, object], naming: Naming, audit: Audit | None
+) -> str:
+    settings = {
+        **own,
+        "guest account": _GUEST,
+        "log level": "0 auth_audit:2" + " full_audit:1" * bool(audit),
+        "catia:mappings": _NAME_MAP,
+    }
+    return "\n".join(
+        [section("global", settings) + _POLICY, *(_share(each, naming, audit) for each in shares)]
+    )
 
 
 def passwd(uids: Mapping[str, int], owners: Iterable[Owner]) -> str:
@@ -102,22 +145,32 @@ def group(owners: Iterable[Owner]) -> str:
     return "".join(f"group~{gid}:x:{gid}:\n" for gid in sorted({0, _NOBODY, *(each.gid for each in owners)}))
 
 
-def username_map(users: Iterable[str]) -> str:
-    return "".join(f"!{account(user)} = {user}\n" for user in users)
+def username_map(users: Collection[str], logins: Mapping[str, str]) -> str:
+    names = [*((user, user) for user in users), *((email, user.lower()) for email, user in logins.items())]
+    return "".join(f"!{account(user)} = {name}\n" for name, user in names if user in users)
 
 
-def _share(share: Mounted) -> str:
+def _share(share: Mounted, naming: Naming, audit: Audit | None) -> str:
     export = share.export
+    readers = [*map(naming.user, export.read_only_users), *map(naming.group, export.read_only_groups)]
     settings = {
         "path": share.path,
-        "read only": "yes" if export.read_only else "no",
-        # Acting as the directory's owner gives write access with no chown and no chmod.
+        # If a reader does not exist, nobody can tell who was meant not to write.
+        "read only": "yes" if export.read_only or None in readers else "no",
+        # Acting as the files' owner gives write access with no chown and no chmod.
         "force user": share.owner.account,
+        # The audit comes first, where a name can hold no line break.
+        "vfs objects": "full_audit " * bool(audit) + "catia" + " recycle" * export.recycles,
+        **(audit.settings(export) if audit else {}),
+        **(_RECYCLING if export.recycles else {}),
     }
     if export.users is not None:
-        settings["valid users"] = " ".join(map(account, export.users))
-    return _section(export.name, settings)
+        admitted = [*map(naming.user, export.users), *map(naming.group, export.groups)]
+        settings["valid users"] = " ".join(filter(None, admitted)) or _NO_ONE
+    if readers:
+        settings["read list"] = " ".join(filter(None, readers))
+    return section(export.name, settings)
 
 
-def _section(name: str, settings: Mapping[str, object]) -> str:
+def section(name: str, settings: Mapping[str, object]) -> str:
     return f"[{name}]\n" + "".join(f"{setting} = {value}\n" for setting, value in settings.items())

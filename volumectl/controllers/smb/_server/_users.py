@@ -46,13 +46,13 @@ def parse_users(secret: dict[str, bytes]) -> Users:
                 raise ValueError("is not a user name")
             if spellings[name.lower()] > 1:
                 raise ValueError("differs from another key only in case")
-            users.passwords[name.lower()] = _password(value)
+            users.passwords[name.lower()] = password_in(value)
         except ValueError as error:
             users.problems.append(f"{name[:64]!r} {error}")
     return users
 
 
-def _password(value: bytes) -> str:
+def password_in(value: bytes) -> str:
     # Editors and `echo` add a BOM and line ends, and Windows PowerShell's `>` writes UTF-16.
     try:
         password = webencodings.decode(value, "utf-8", errors="strict")[0].rstrip("\r\n")

@@ -1,0 +1,46 @@
+"""The audit log: Samba's records of changes, as lines of JSON on the server's output.
+
+A file's name can reach Samba's own messages, line breaks and all. So a record counts only if it starts with
+this run's random mark, and every other line is passed on behind a prefix.
+"""
+
+import json
+import secrets
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from volumectl.controllers.smb._contract import Export
+
+_ACTIONS = {"openat": "write", "mkdirat": "mkdir", "renameat": "rename", "unlinkat": "delete"}
+
+
+class Audit:
+    def __init__(self, shares: Sequence[Export], root: str) -> None:
+        self._mark, self._root = secrets.token_hex(16), root
+        self._names = {each.directory: each.name for each in shares}
+
+    def settings(self, share: Export) -> dict[str, str]:
+        return {
+            "full_audit:prefix": f"{self._mark}|{share.directory}|%I|%U",
+            "full_audit:success": " ".join(_ACTIONS),
+            "full_audit:failure": "none",
+            "full_audit:syslog": "no",
+        }
+
+    def relay(self, lines: Iterable[bytes]) -> None:
+        for line in lines:
+            if text := self.entry(line.decode(errors="backslashreplace").rstrip("\n")):
+                sys.stdout.write(text + "\n")
+                sys.stdout.flush()
+
+    def entry(self, line: str) -> str | None:
+        match line.lstrip().split("|"):
+            case [self._mark, directory, client, user, call, "ok", *paths] if call in _ACTIONS and paths:
+                if call == "openat" and paths.pop(0) != "w":
+                    return None
+                inside = [each.removeprefix(f"{self._root}/{directory}/") for each in paths]
+                record = {"audit": _ACTIONS[call], "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
+                record |= {"user": user, "client": client, "share": self._names[directory]}
+                return json.dumps(record | dict(zip(("path", "to"), inside, strict=False)))
+        return "smbd: " + json.dumps(line.replace(self._mark, ""))[1:-1]
