@@ -1,7 +1,8 @@
 """The kernel's own SMB client, with the options that csi-driver-smb's examples give it."""
 
-from tests.controllers.smb.samba import temporary_server
 from tests.hardware.machine import HOST
+
+from tests.controllers.smb.samba import temporary_server
 
 OPTIONS = "dir_mode=0777,file_mode=0777,uid=1001,gid=1001,noperm,mfsymlinks,cache=strict,noserverino,seal"
 
@@ -16,7 +17,9 @@ async def test_a_share_can_be_mounted_and_shows_a_pods_files(machine):
         await machine.ensure_running()
         # The kernel would ask for these one by one, and each question costs the guest a second.
         await machine.run("modprobe --all cifs nls_utf8 cmac ccm gcm ctr sha512_generic")
-        await machine.run(f"mkdir -p /run/smb; PASSWD=a mount.cifs //{HOST}/data /run/smb -o username=alice,{OPTIONS}")
+        await machine.run(
+            f"mkdir -p /run/smb; PASSWD=a mount.cifs //{HOST}/data /run/smb -o username=alice,{OPTIONS}"
+        )
         try:
             assert await machine.run("cd /run/smb; ls; cat log-*") == "log-12:00:00\none"
             log.write_text("two")

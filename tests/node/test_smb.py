@@ -218,13 +218,25 @@ def test_a_domain_group_edits_a_running_applications_file(node, office, controll
         office.kubectl("delete", "pod", "--selector=volumectl.io/smb")
 
     def computers():
-        command = ["samba-tool", "computer", "list", f"--URL=ldap://{controller_of_domain}", "--username=Administrator"]
+        command = [
+            "samba-tool",
+            "computer",
+            "list",
+            f"--URL=ldap://{controller_of_domain}",
+            "--username=Administrator",
+        ]
         return sorted(line for line in office.run("Pass-word1", *command).split() if line.endswith("$"))
 
     node.wait(computers, timeout=600, what="the domain")
-    office.apply("SMBClass", office.namespace, spec={"activeDirectory": {**directory, "nameServers": [controller_of_domain]}})
+    office.apply(
+        "SMBClass",
+        office.namespace,
+        spec={"activeDirectory": {**directory, "nameServers": [controller_of_domain]}},
+    )
     said = office.reports("JoinRefused")["conditions"][0]["message"]
-    assert "Wrong-word1" not in said + office.kubectl("logs", servers()[0]["metadata"]["name"], "--container=join")
+    assert "Wrong-word1" not in said + office.kubectl(
+        "logs", servers()[0]["metadata"]["name"], "--container=join"
+    )
     office.apply("Secret", "join", stringData={"username": "Administrator", "password": "Pass-word1\n"})
     node.wait_ready(office.namespace, "app")
     node.exec(office.namespace, "app", ["sh", "-c", "umask 077; echo old >/data/settings"])
@@ -233,13 +245,18 @@ def test_a_domain_group_edits_a_running_applications_file(node, office, controll
 
     for text in ("first", "after a restart"):
         restart()
-        node.wait(lambda: servers() and node.wait_ready(office.namespace, servers()[0]["metadata"]["name"], 300))
+        node.wait(
+            lambda: servers() and node.wait_ready(office.namespace, servers()[0]["metadata"]["name"], 300)
+        )
         status = office.reports("GroupMissing")
         assert status["conditions"][0]["message"].startswith("The domain has no group 'typo'.")
         address = status["shares"][0]["address"]
 
         def by_kerberos(user, commands, status=status):
-            where = [f"//{status['kerberosHost']}/app", f"--ip-address={status['shares'][0]['address'].split('/')[2]}"]
+            where = [
+                f"//{status['kerberosHost']}/app",
+                f"--ip-address={status['shares'][0]['address'].split('/')[2]}",
+            ]
             login = [f"--user={user}@CORP.TEST", "--use-kerberos=required", f"--command={commands}"]
             return office.run("Pass-word2", "smbclient", *where, *login, KRB5_CONFIG=kerberos)
 

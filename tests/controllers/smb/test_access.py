@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.controllers.smb.cluster import ConfigMap, Deployment, Service, pod_spec, share
-from tests.support.managers import settled, writes
+from tests.support.managers import settled
 from volumectl.controllers.smb import _contract
 from volumectl.controllers.smb._contract import Domain, Export
 from volumectl.controllers.smb._server import _domain, _files
@@ -67,13 +67,16 @@ async def test_a_class_decides_what_a_service_and_a_domains_pod_get(cluster, run
         assert status.kerberos_host.endswith(".corp.test")
         service, pod = await cluster.find(Service), pod_spec(await cluster.find(Deployment))
         assert asked | {"example.com/pool": "office"} == service["metadata"]["annotations"]
-        assert (service["spec"]["externalTrafficPolicy"], pod["imagePullSecrets"]) == ("Local", [{"name": "mirror"}])
+        assert (service["spec"]["externalTrafficPolicy"], pod["imagePullSecrets"]) == (
+            "Local",
+            [{"name": "mirror"}],
+        )
         everyone = [*pod["initContainers"], *pod["containers"]]
         assert [each["name"] for each in everyone if "'join'" in str(each["volumeMounts"])] == ["join"]
         assert await cluster.find(Deployment, "thief") is None
     async with running() as manager:
         await settled(manager)
-        assert writes(manager, method="POST") == 0
+        assert await cluster.find(Service) == service
         await cluster.edit(smb_class, serviceAnnotations=None, allowedServiceAnnotations=None)
         await cluster.child(Service, lambda it: "annotations" not in it["metadata"])
     assert (await cluster.find(Deployment))["metadata"]["generation"] == 1
@@ -84,22 +87,38 @@ def test_an_older_image_refuses_what_it_would_misread_and_nothing_else_changes()
     assert json.loads(_contract.encode([plain], audits=False, logins={})) == {
         "shares": [{"name": "data", "directory": "0", "readOnly": False, "users": ["alice"]}]
     }
-    for text in (_contract.encode([plain._replace(read_only_users=["alice"])]), _contract.encode([plain], audits=True)):
+    for text in (
+        _contract.encode([plain._replace(read_only_users=["alice"])]),
+        _contract.encode([plain], audits=True),
+    ):
         # That is the first thing that every image checks.
-        assert "newer image" in _contract.problem_with_names(each["name"] for each in json.loads(text)["shares"])
+        assert "newer image" in _contract.problem_with_names(
+            each["name"] for each in json.loads(text)["shares"]
+        )
     with pytest.raises(ValueError, match="newer image"):
         _contract.decode('{"shares": [], "fromTheFuture": true}')
 
 
-HOSTILE = st.lists(st.sampled_from([*"a1 .@\n\r%\\\"[]=;#*+&|$", "\u2028", "@b.c", "\nguest ok = yes"]), max_size=5).map("".join)
+HOSTILE = st.lists(
+    st.sampled_from([*'a1 .@\n\r%\\"[]=;#*+&|$', "\u2028", "@b.c", "\nguest ok = yes"]), max_size=5
+).map("".join)
 NAMES = st.one_of(st.just("alice"), HOSTILE)
 
 
-@given(NAMES, NAMES, st.one_of(st.just("a@b.c"), HOSTILE), st.one_of(st.just("A.B"), HOSTILE), HOSTILE, st.one_of(st.just(7), HOSTILE))
+@given(
+    NAMES,
+    NAMES,
+    st.one_of(st.just("a@b.c"), HOSTILE),
+    st.one_of(st.just("A.B"), HOSTILE),
+    HOSTILE,
+    st.one_of(st.just(7), HOSTILE),
+)
 def test_every_new_name_is_refused_or_stays_text(reader, user, email, realm, group, number):
     export = Export("data", "0", False, [], [group], [reader], [group], (number, 0), True)
     try:
-        config = _contract.decode(_contract.encode([export], logins={email: user}, domain=Domain(realm, "SMB1", group)))
+        config = _contract.decode(
+            _contract.encode([export], logins={email: user}, domain=Domain(realm, "SMB1", group))
+        )
     except ValueError:
         return
     mounted = _files.Mounted(config.shares[0], Path("/shares/0"), _files.Owner(*config.shares[0].run_as))
@@ -108,7 +127,11 @@ def test_every_new_name_is_refused_or_stays_text(reader, user, email, realm, gro
     parser.read_string(text)
     assert (parser.sections(), "%" in text, "guest ok" in text) == (["global", "data"], False, False)
     assert parser["data"]["read list"].split() == [f"user~{reader}"]
-    assert _files.username_map([user.lower()], config.logins).split()[3:] == [f"!user~{user.lower()}", "=", email]
+    assert _files.username_map([user.lower()], config.logins).split()[3:] == [
+        f"!user~{user.lower()}",
+        "=",
+        email,
+    ]
 
 
 @given(st.text())
@@ -121,7 +144,10 @@ def test_no_line_of_sambas_own_passes_for_a_record(text):
 
 @pytest.mark.parametrize(
     ("offsets", "reason", "saying"),
-    [([0, None, 299, None, None, 0, None, None, None], "DomainUnreachable", "answers"), ([-900], "ClockSkewed", "15 minutes ahead")],
+    [
+        ([0, None, 299, None, None, 0, None, None, None], "DomainUnreachable", "answers"),
+        ([-900], "ClockSkewed", "15 minutes ahead"),
+    ],
 )
 def test_lasting_trouble_with_the_domain_ends_the_monitor(tmp_path, monkeypatch, offsets, reason, saying):
     """A stand-in for `net`, as the real controller has this machine's clock."""

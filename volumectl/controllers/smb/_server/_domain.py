@@ -38,9 +38,7 @@ def join(config: _contract.Config, domain: _contract.Domain, state: Path, accoun
     programs = _programs_for(domain, state / _JOINED)
     _check(programs, domain)
     workgroup = _workgroup_of(programs, domain)
-    programs.write(
-        "smb.conf", _files.section("global", _settings(domain, workgroup) | _files.places(programs.state))
-    )
+    _configure(programs, domain, workgroup)
     unit = [f"createcomputer={domain.unit}"] if domain.unit else []
     host = f"dnshostname={domain.computer}.{domain.realm}".lower()
     try:
@@ -120,9 +118,14 @@ def _account_in(directory: Path) -> tuple[str, str]:
 def _programs_for(domain: _contract.Domain, state: Path) -> Programs:
     programs = Programs(state)
     guess = domain.realm.partition(".")[0][:15]
-    programs.write("smb.conf", _files.section("global", _settings(domain, guess) | _files.places(state)))
+    _configure(programs, domain, guess)
     _use_kerberos(programs, domain)
     return programs
+
+
+def _configure(programs: Programs, domain: _contract.Domain, workgroup: str) -> None:
+    settings = {**_settings(domain, workgroup), **_files.places(programs.state), "disable netbios": "yes"}
+    programs.write("smb.conf", _files.section("global", settings))
 
 
 def _use_kerberos(programs: Programs, domain: _contract.Domain) -> None:
@@ -136,7 +139,6 @@ def _settings(domain: _contract.Domain, workgroup: str) -> dict[str, object]:
         "realm": domain.realm,
         "workgroup": workgroup,
         "netbios name": domain.computer,
-        "disable netbios": "yes",
         # Each pod joins anew, and a password that this one changed would be lost with it.
         "machine password timeout": 0,
         # No file gets these IDs, as clients act as the share's user.
