@@ -59,12 +59,13 @@ async def test_a_class_decides_what_a_service_and_a_domains_pod_get(cluster, run
     asked = {"example.com/pool": "public", "example.com/address": "192.0.2.9"}
     smb = await cluster.smb(className=cluster.namespace, serviceType="LoadBalancer", serviceAnnotations=asked)
     await cluster.smb("thief", shares=[share("other")], usersSecret="join")
-    async with running():
+    async with running() as manager:
         await cluster.reports("InvalidUsers", "leave out usersSecret")
         await cluster.reports("InvalidUsers", "join account", "thief")
         await cluster.edit(smb, usersSecret=None)
         status = await cluster.reports("AnnotationNotAllowed", "example.com/pool")
         assert status.kerberos_host.endswith(".corp.test")
+        await settled(manager)
         service, pod = await cluster.find(Service), pod_spec(await cluster.find(Deployment))
         assert asked | {"example.com/pool": "office"} == service["metadata"]["annotations"]
         assert (service["spec"]["externalTrafficPolicy"], pod["imagePullSecrets"]) == (
