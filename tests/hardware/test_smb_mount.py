@@ -1,8 +1,7 @@
 """The kernel's own SMB client, with the options that csi-driver-smb's examples give it."""
 
-from tests.hardware.machine import HOST
-
 from tests.controllers.smb.samba import temporary_server
+from tests.hardware.machine import HOST
 
 OPTIONS = "dir_mode=0777,file_mode=0777,uid=1001,gid=1001,noperm,mfsymlinks,cache=strict,noserverino,seal"
 

@@ -6,13 +6,15 @@ import pytest
 from kubernetes.client import V1PersistentVolumeClaim
 
 from tests.support.managers import metric, settled, writes
-from tests.support.objects import claim, create, get_or_none
+from tests.support.objects import claim, create, get_or_none, unstructured
 from tests.support.widgets import ConfigMap, Widget
 from volumectl import (
     Conflict,
+    CustomResource,
     Key,
     LeadershipLost,
     Manager,
+    Model,
     NotKept,
     ObjectMeta,
     Result,
@@ -241,3 +243,27 @@ async def test_no_daemon_starts_for_an_object_that_went_while_the_last_ones_ende
         await settled(manager)
     await client.remove_finalizer(await client.get(Widget, key), NAME)
     assert started == [key]
+
+
+async def test_a_condition_suits_a_schema_with_no_observed_generation(kube_client, kube_namespace):
+    class Plain(Model):
+        type: str
+        status: str
+        reason: str
+        message: str
+        last_transition_time: str
+
+    class Status(Model):
+        conditions: list[Plain] = []
+
+    class Foreign(CustomResource, api_version="foreign.volumectl.io/v1"):
+        status: Status | None = None
+
+    await kube_client.apply(unstructured(Foreign.crd()))
+    kind = Unstructured.of("foreign.volumectl.io/v1", "Foreign")
+    made = await eventually(
+        lambda: kube_client.create(kind(metadata={"namespace": kube_namespace, "name": "f"}))
+    )
+    done = await kube_client.set_condition(made, "Ready", True, reason="Yes")
+    assert [each["reason"] for each in done["status"]["conditions"]] == ["Yes"]
+    assert await kube_client.set_condition(done, "Ready", True, reason="Yes") is done

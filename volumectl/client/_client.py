@@ -18,7 +18,6 @@ from volumectl.client import _deleting, _exec, _logs, _port_forward, _status, _u
 from volumectl.client import _requests as requests
 from volumectl.client._apply import apply_object
 from volumectl.client._bodies import (
-    Body,
     guarded,
     key_in,
     object_body,
@@ -28,7 +27,7 @@ from volumectl.client._bodies import (
 )
 from volumectl.client._borrowed import Borrowed
 from volumectl.client._child import Child, is_controlled
-from volumectl.client._condition import condition_steps
+from volumectl.client._condition import set_condition
 from volumectl.client._config import Kubeconfig
 from volumectl.client._deleting import Propagation
 from volumectl.client._discovery import Discovery
@@ -236,11 +235,7 @@ class Client:
         [wanted] = with_condition(
             (), type, status, reason=reason, message=message, observed_generation=generation
         )
-
-        async def steps_for(stored: Body) -> builtins.list[Body]:
-            return condition_steps(obj.__class__, stored, wanted)
-
-        return await _update.rewrite(self.internal.dry_if(dry_run), obj, steps_for)
+        return await set_condition(self.internal.dry_if(dry_run), obj, wanted)
 
     async def patch(
         self,

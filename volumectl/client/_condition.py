@@ -1,13 +1,34 @@
 """The change of one condition, as steps that touch no other."""
 
+import re
+from typing import TypeVar
+
 from volumectl.api import Condition, to_json
-from volumectl.api.internal import has_field, resource_of
+from volumectl.api.internal import definition_of, has_field, resource_of
 from volumectl.client._bodies import Body, step
+from volumectl.client._errors import BadRequest, Invalid
+from volumectl.client._session import Session
+from volumectl.client._update import rewrite
+
+T = TypeVar("T")
 
 _PATH = ("status", "conditions")
 
 
-def condition_steps(kind: type, stored: Body, wanted: Condition) -> list[Body]:
+async def set_condition(session: Session, obj: T, wanted: Condition) -> T:
+    async def steps_for(stored: Body) -> list[Body]:
+        return _steps(type(obj), stored, wanted)
+
+    try:
+        return await rewrite(session, obj, steps_for)
+    except (BadRequest, Invalid) as error:
+        if not re.search(r'unknown field "status\.conditions\[\d+]\.observedGeneration"', error.message):
+            raise
+    wanted.observed_generation = None
+    return await rewrite(session, obj, steps_for)
+
+
+def _steps(kind: type, stored: Body, wanted: Condition) -> list[Body]:
     if has_field(kind, _PATH) is False:
         raise TypeError(f"a {resource_of(kind).kind} has no status.conditions")
     # Most schemas require a message, though it may be empty.
@@ -23,8 +44,8 @@ def condition_steps(kind: type, stored: Body, wanted: Condition) -> list[Body]:
             if old.get("status") == wanted.status and old.get("lastTransitionTime"):
                 new["lastTransitionTime"] = old["lastTransitionTime"]
             differing = {name for name, value in new.items() if old.get(name, "") != value}
-            # A server that is too old for that field drops it each time.
-            if resource_of(kind).built_in and "observedGeneration" not in old:
+            # An older server, or another project's schema, may have no such field.
+            if definition_of(kind) is None and "observedGeneration" not in old:
                 differing.discard("observedGeneration")
             return [step("replace", (*_PATH, number), old | new)] if differing else []
     return [step("add", (*_PATH, "-"), new)]

@@ -696,3 +696,66 @@ spec:
                   type: string
                 x-kubernetes-list-type: set
                 description: The keys of the pod annotations that an SMB may set.
+              serviceAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: Annotations for each Service. An SMB's own replace them, where it may set that key.
+              allowedServiceAnnotations:
+                type: array
+                items:
+                  type: string
+                x-kubernetes-list-type: set
+                description: The keys of the Service annotations that an SMB may set.
+              externalTrafficPolicy:
+                type: string
+                enum:
+                - Cluster
+                - Local
+                description: For a NodePort or a LoadBalancer. With Local, the server sees its clients' own addresses.
+              imagePullSecrets:
+                type: array
+                items:
+                  type: string
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                  maxLength: 253
+                x-kubernetes-list-type: set
+                description: Secrets in each SMB's namespace, to pull the image with.
+              activeDirectory:
+                description: Admit the users and groups of this domain, in place of a Secret's.
+                type: object
+                properties:
+                  realm:
+                    type: string
+                    pattern: ^[A-Za-z0-9][-A-Za-z0-9]{0,62}(\.[A-Za-z0-9][-A-Za-z0-9]{0,62})+$
+                    maxLength: 253
+                    description: Its DNS name, such as corp.example.com.
+                  nameServers:
+                    type: array
+                    items:
+                      type: string
+                      pattern: ^[0-9a-fA-F.:]+$
+                      maxLength: 45
+                    minItems: 1
+                    maxItems: 3
+                    description: The IP addresses of name servers that know it.
+                  joinSecret:
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    maxLength: 253
+                    description: A Secret in each SMB's namespace, with the username and password of an account
+                      that may join.
+                  organizationalUnit:
+                    type: string
+                    pattern: ^\w[-\w ./]*$
+                    maxLength: 1024
+                    description: Where the servers' accounts are made, from the top down, as Servers/Files.
+                  computerPrefix:
+                    type: string
+                    pattern: ^[A-Z][A-Z0-9]{0,2}$
+                    description: The start of each account's name. Give each cluster in one domain its own.
+                    default: SMB
+                required:
+                - realm
+                - nameServers
+                - joinSecret

@@ -97,7 +97,58 @@ spec:
                         maxLength: 64
                       minItems: 1
                       maxItems: 1000
-                      description: Who may connect. Without it, every user in the Secret.
+                      description: Who may connect. Without this and groups, every user.
+                    groups:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 256
+                        x-kubernetes-validations:
+                        - rule: self.matches(r"^[\pL\pN_]( ?[\pL\pM\pN_.()&'$!#@-])*$")
+                          message: must be letters, digits, single spaces and _.()&'$!#@-
+                      minItems: 1
+                      maxItems: 64
+                      description: 'Groups whose members may connect: the SMB''s own, or the domain''s.'
+                    readOnlyUsers:
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^[A-Za-z0-9_][-._A-Za-z0-9]{0,63}$
+                        maxLength: 64
+                      maxItems: 1000
+                      description: Users who may connect, and may not write.
+                    readOnlyGroups:
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 256
+                        x-kubernetes-validations:
+                        - rule: self.matches(r"^[\pL\pN_]( ?[\pL\pM\pN_.()&'$!#@-])*$")
+                          message: must be letters, digits, single spaces and _.()&'$!#@-
+                      maxItems: 64
+                      description: Groups whose members may connect, and may not write.
+                    runAs:
+                      description: Whom clients act as. Without it, the owner of the share's top directory.
+                      type: object
+                      properties:
+                        user:
+                          type: integer
+                          format: int64
+                          minimum: 0
+                          maximum: 2147483647
+                          description: As the application's runAsUser.
+                        group:
+                          type: integer
+                          format: int64
+                          minimum: 0
+                          maximum: 2147483647
+                          description: As its fsGroup, or else its runAsGroup.
+                      required:
+                      - user
+                      - group
+                    recycleBin:
+                      type: boolean
+                      description: Move what clients delete to the share's directory .recycle.
                   required:
                   - name
                   - claimName
@@ -116,6 +167,62 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 maxLength: 253
                 description: A Secret in this namespace. Its keys are user names, and its values their passwords.
+                  An SMB whose class has activeDirectory has none.
+              groups:
+                type: array
+                items:
+                  description: Some of the Secret's users.
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      maxLength: 256
+                      x-kubernetes-validations:
+                      - rule: self.matches(r"^[\pL\pN_]( ?[\pL\pM\pN_.()&'$!#@-])*$")
+                        message: must be letters, digits, single spaces and _.()&'$!#@-
+                      description: What the shares call it.
+                    members:
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^[A-Za-z0-9_][-._A-Za-z0-9]{0,63}$
+                        maxLength: 64
+                      maxItems: 1000
+                      description: Keys of the Secret.
+                  required:
+                  - name
+                maxItems: 256
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
+                description: Groups of the Secret's users.
+              logins:
+                type: array
+                items:
+                  description: Another name that a user can log in by.
+                  type: object
+                  properties:
+                    email:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][-+.'_A-Za-z0-9]{0,63}@[A-Za-z0-9][-A-Za-z0-9]{0,62}(\.[A-Za-z0-9][-A-Za-z0-9]{0,62})+$
+                      maxLength: 254
+                      description: The address, which a Secret cannot have as a key.
+                    user:
+                      type: string
+                      pattern: ^[A-Za-z0-9_][-._A-Za-z0-9]{0,63}$
+                      maxLength: 64
+                      description: The key of the Secret that has its password.
+                  required:
+                  - email
+                  - user
+                maxItems: 1000
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - email
+                description: E-mail addresses that users can log in by.
+              auditLog:
+                type: boolean
+                description: Log who wrote, renamed or deleted what.
               className:
                 type: string
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -157,9 +264,16 @@ spec:
                 additionalProperties:
                   type: string
                 description: Annotations for the pod. The class must allow each key.
+              serviceAnnotations:
+                type: object
+                additionalProperties:
+                  type: string
+                description: Annotations for the Service. The class must allow each key.
             required:
             - shares
-            - usersSecret
+            x-kubernetes-validations:
+            - rule: has(self.usersSecret) || has(self.className)
+              message: usersSecret is required
           status:
             description: Whether the server works, and where.
             type: object
@@ -184,6 +298,9 @@ spec:
                   - name
                   - address
                 description: The shares that the server has.
+              kerberosHost:
+                type: string
+                description: In a domain, the name that clients must reach the server by to use Kerberos.
               conditions:
                 type: array
                 items:
