@@ -24,8 +24,9 @@ from tests.support.objects import claim, create, pod
 from volumectl import Client, Key, Manager, ObjectMeta, Unstructured
 from volumectl.api.views import Namespace, PersistentVolumeClaim
 from volumectl.cli import main
+from volumectl.cli._listing import parse_duration
 from volumectl.cli._volumes_output import Table
-from volumectl.cli._volumes_rows import Row, parse_duration
+from volumectl.cli._volumes_rows import Row
 from volumectl.controllers import node_collector
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
 from volumectl.controllers.node_collector.types import RuntimeStatus

@@ -1,12 +1,13 @@
 """A disk's whole life on the real node, with the manager and the agent killed at each step."""
 
 import json
+import sys
 from pathlib import Path
 
 from tests.node.rig import MiB, claim, sleeping_pod, storage_class
-from tests.support.docs import blocks
+from tests.support.docs import ROOT, blocks
 
-PAGE = "docs/controllers/local-disk.md"
+PAGE = "docs/controllers/wipe-requests.md"
 SYSTEM = "volumectl-system"
 OURS = "app.kubernetes.io/component in (manager,disk-agent)"
 SECRET = "the first tenant was here"
@@ -159,6 +160,104 @@ def test_a_wipe_request_spares_the_next_tenant_of_a_reused_volume(node, node_nam
     finally:
         node.kubectl("delete", "namespace", other, "--ignore-not-found", "--wait=false")
         clean_up(node, namespace, namespace)
+
+
+def test_a_pool_serves_a_stateful_set_through_a_wipe_a_pulled_disk_and_a_new_installation(
+    node, node_namespace
+):
+    namespace = node_namespace
+    # The binder takes the smallest that is free.
+    first, second, spare, last = devices = [node.loop_device((32 + extra) * MiB) for extra in range(4)]
+    pool = {
+        "apiVersion": "volumectl.io/v1alpha1",
+        "kind": "LocalDiskPool",
+        "metadata": {"name": namespace},
+        "spec": {"storageClassName": namespace, "reclaimPolicy": "Wipe", "wipeDelaySeconds": 1},
+    }
+    template = claim(namespace, "data", namespace, "16Mi")
+    pod = sleeping_pod(namespace, "db", "data")["spec"]
+    del pod["volumes"]
+    database = {
+        "apiVersion": "apps/v1",
+        "kind": "StatefulSet",
+        "metadata": {"namespace": namespace, "name": "db"},
+        "spec": {
+            "replicas": 2,
+            "selector": {"matchLabels": {"app": "db"}},
+            "template": {"metadata": {"labels": {"app": "db"}}, "spec": pod},
+            "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": template["spec"]}],
+        },
+    }
+    home = node.directory()
+    (home / "manifests").symlink_to(ROOT / "manifests")
+
+    def shell(script):
+        command = 'volumectl() { "$PYTHON" -m volumectl "$@"; }; cd "$0"'
+        environment = [f"PYTHON={sys.executable}", f"PYTHONPATH={ROOT}"]
+        return node.run(["env", *environment, "sh", "-ec", f"{command}\n{script}", home], timeout=300).stdout
+
+    def counts(**expected):
+        def match():
+            status = node.get("localdiskpool", namespace)["status"]
+            states = ("free", "bound", "released", "failed", "pending")
+            assert {name: status[name]["disks"] for name in states if status[name]["disks"]} == expected
+            return True
+
+        node.wait(match, what=f"the pool to have {expected}")
+
+    def scale(replicas):
+        node.kubectl("scale", "statefulset/db", f"--namespace={namespace}", f"--replicas={replicas}")
+
+    def write(name, text):
+        node.wait_ready(namespace, name)
+        node.exec(namespace, name, ["sh", "-c", 'echo "$0" > /data/note && sync /data/note', text])
+
+    try:
+        install(node, *devices)
+        node.apply(storage_class(namespace) | {"volumeBindingMode": "WaitForFirstConsumer"}, pool)
+        counts(free=4)
+        node.apply(database)
+        write("db-0", "irreplaceable")
+        write("db-1", SECRET)
+        assert SECRET.encode() in second.backing_file.read_bytes()
+
+        used = node.get("pvc", "data-db-1", namespace)["spec"]["volumeName"]
+        scale(1)
+        node.kubectl("delete", "pvc/data-db-1", f"--namespace={namespace}", timeout=120)
+        node.wait(lambda: node.get("pv", used) is None, what="the used volume to go")
+        node.wait(lambda: second.backing_file.read_bytes() == bytes(second.size), what="the wipe")
+        counts(free=3, bound=1)
+
+        second.detach()
+        counts(free=2, bound=1, failed=1)
+        node.wait(lambda: sum(it["spec"]["storageClassName"] == namespace for it in node.items("pv")) == 3)
+        scale(2)
+        write("db-1", "on the spare")
+        assert b"on the spare" in spare.backing_file.read_bytes()
+
+        scale(0)
+        node.wait(lambda: not node.items("pods", namespace), what="the pods to end")
+        node.uninstall()
+        [remove_resources] = (
+            each for each in blocks("docs/install.md", "sh") if "delete -k manifests/crds" in each
+        )
+        shell(remove_resources)
+        install(node, first, spare, last)
+        node.apply(pool)
+        for device in first, spare:
+            disk_in(node, device, "InUse")
+        assert f"adopted by {namespace}/data-db-0" in shell(blocks("docs/disks.md", "sh")[1])
+        scale(1)
+        node.wait_ready(namespace, "db-0")
+        assert node.exec(namespace, "db-0", ["cat", "/data/note"]) == "irreplaceable\n"
+        counts(free=1, bound=2)
+    finally:
+        node.kubectl("delete", "statefulset/db", f"--namespace={namespace}", "--ignore-not-found")
+        clean_up(node, namespace)
+        node.kubectl("delete", "localdiskpool", namespace, "--ignore-not-found")
+        ours = [it for it in node.items("pv") if it["spec"].get("storageClassName") == namespace]
+        for volume in ours:
+            node.kubectl("delete", "pv", volume["metadata"]["name"], "--wait=false", "--ignore-not-found")
 
 
 def clean_up(node, namespace, *claims):

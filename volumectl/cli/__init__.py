@@ -14,6 +14,7 @@ _COMMANDS = {
     "volumes": "show who uses each claim, where, and how full it is",
     "migrate": "store every object of a CRD in its storage version, so that others can be removed",
     "generate": "print typed classes for the kinds that CRDs define",
+    "disks": "show the nodes' disks, and wipe, adopt or forget one",
     "control-plane": "run a shell or a command against an empty, throwaway control plane",
 }
 

@@ -1,16 +1,13 @@
 """`volumectl volumes`: who uses each claim, where, and how full it is."""
 
 import argparse
-import asyncio
-import logging
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 from volumectl import (
-    ApiError,
     Client,
     Error,
     Event,
@@ -19,36 +16,20 @@ from volumectl import (
     NotFound,
     Selector,
     SharedInformerFactory,
-    Unauthorized,
-    Unstructured,
     UpdateEvent,
 )
-from volumectl._util.text import one_line
 from volumectl.api.views import PersistentVolumeClaim, Pod
-from volumectl.cli._volumes_output import Documents, Printer, Table
-from volumectl.cli._volumes_rows import (
-    SORT_COLUMNS,
-    Filter,
-    Row,
-    Runtime,
-    SortKey,
-    in_order,
-    parse_duration,
-    parse_sort_key,
-)
+from volumectl.cli._listing import NOTHING, SETTLE, add_list_flags, in_order, may, note, run
+from volumectl.cli._output import Documents, Printer
+from volumectl.cli._volumes_output import Table
+from volumectl.cli._volumes_rows import SORTING, Filter, Row, Runtime, SortKey
 from volumectl.controllers.node_collector.types import RuntimeStatus
 from volumectl.runtime.internal import Parser, require_name
 from volumectl.workqueue import RateLimitingQueue
 
-T = TypeVar("T")
-
 _PROG = "volumectl volumes"
+_note = partial(note, _PROG)
 _LIVE_PODS = "status.phase!=Succeeded,status.phase!=Failed"
-# A list with this selector is empty, and fails for the same reasons as a whole one.
-_NOTHING = Selector(None)
-# A claim and its runtime change a moment apart, and the state in between is not worth a row.
-_SETTLE = 0.25
-_Review = Unstructured.of("authorization.k8s.io/v1", "SelfSubjectAccessReview")
 _NO_PODS = "you may not {} pods, so --unused rests on what the manager last wrote"
 _UNUSED_HELP = """\
 Before you delete by --unused: it means only that the manager has seen no use. It cannot know of
@@ -68,14 +49,7 @@ class _Query:
 
 def main(argv: Sequence[str]) -> None:
     parser = _parser()
-    flags = parser.parse_args(argv)
-    logging.basicConfig(handlers=[_Notes(logging.WARNING)])
-    try:
-        asyncio.run(_run(flags))
-    except Unauthorized:
-        parser.fail(Error("the server does not accept these credentials: log in again"))
-    except Error as error:
-        parser.fail(error)
+    run(parser, _run(parser.parse_args(argv)))
 
 
 def _parser() -> Parser:
@@ -85,66 +59,20 @@ def _parser() -> Parser:
         description="Show who uses each PersistentVolumeClaim, where, and how full it is.",
         epilog=_UNUSED_HELP,
     )
-    add = parser.add_argument
-    add("-n", "--namespace", metavar="NAME", help="default: the context's")
-    add("-A", "--all-namespaces", action="store_true", help="list the claims of every namespace")
-    add(
-        "-l",
-        "--selector",
-        type=_flag(Selector),
-        default="",
-        metavar="LABELS",
-        help="select by the claims' labels",
+    add_list_flags(
+        parser,
+        "claim",
+        SORTING,
+        namespace="default: the context's",
+        everywhere="list the claims of every namespace",
+        node="only claims mounted on or attached to this node",
+        unused="only claims with no use seen now, or for at least this long, as in --unused=7d; see below",
     )
-    add(
-        "--node",
-        type=_flag(_not_empty),
-        metavar="NAME",
-        help="only claims mounted on or attached to this node",
-    )
-    add(
-        "--unused",
-        nargs="?",
-        const=timedelta(),
-        type=_flag(parse_duration),
-        metavar="DURATION",
-        help="only claims with no use seen now, or for at least this long, as in --unused=7d; see below",
-    )
-    add(
-        "--sort-by",
-        type=_flag(parse_sort_key),
-        default="namespace",
-        metavar="KEY",
-        help=f"{', '.join(SORT_COLUMNS)}, or a path such as .status.usage.usedBytes; in rising order",
-    )
-    add("-w", "--watch", action="store_true", help="after the list, print each claim again when it changes")
-    add("-o", "--output", choices=["json", "yaml", "wide"], metavar="FORMAT", help="json, yaml or wide")
-    add("--no-headers", action="store_true", help="leave out the table's first line")
-    add("--kubeconfig", metavar="FILE", help="default: KUBECONFIG, ~/.kube/config, or the pod's account")
-    add("--context", metavar="NAME", help="the kubeconfig context to use")
     return parser
 
 
-def _flag(parse: Callable[[str], T]) -> Callable[[str], T]:
-    """argparse hides the message of a ValueError."""
-
-    def checked(text: str) -> T:
-        try:
-            return parse(text)
-        except ValueError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    return checked
-
-
-def _not_empty(text: str) -> str:
-    if not text:
-        raise ValueError("the name is empty")
-    return text
-
-
 async def _run(flags: argparse.Namespace) -> None:
-    printer: Printer
+    printer: Printer[Row]
     if flags.output in ("json", "yaml"):
         printer = Documents(flags.output, stream=flags.watch)
     else:
@@ -162,7 +90,7 @@ async def _run(flags: argparse.Namespace) -> None:
         await (_watch if flags.watch else _list)(client, query, printer)
 
 
-async def _list(client: Client, query: _Query, printer: Printer) -> None:
+async def _list(client: Client, query: _Query, printer: Printer[Row]) -> None:
     claims = await client.list(PersistentVolumeClaim, namespace=query.namespace, labels=query.filter.labels)
     runtimes = {each.key: each for each in await _list_runtimes(client, query)}
     now = datetime.now(UTC)
@@ -183,16 +111,18 @@ async def _list(client: Client, query: _Query, printer: Printer) -> None:
     _note_unknown(rows)
 
 
-async def _watch(client: Client, query: _Query, printer: Printer) -> None:
+async def _watch(client: Client, query: _Query, printer: Printer[Row]) -> None:
     # An informer waits out any trouble. At the start, the user would sooner hear of it.
-    await client.list(PersistentVolumeClaim, namespace=query.namespace, labels=_NOTHING)
-    await _list_runtimes(client, query, _NOTHING)
+    await client.list(PersistentVolumeClaim, namespace=query.namespace, labels=NOTHING)
+    await _list_runtimes(client, query, NOTHING)
     for resource in ("persistentvolumeclaims", "persistentvolumeclaimruntimes.volumectl.io"):
-        if not await _may(client, "watch", resource, query):
+        if not await may(client, "watch", resource, query.namespace):
             place = f"in the namespace {query.namespace}" if query.namespace else "in all namespaces"
             raise Error(f"you may not watch {resource} {place}: leave out -w")
     checks_pods = query.filter.unused_for is not None
-    if checks_pods and not all([await _may(client, verb, "pods", query) for verb in ("list", "watch")]):
+    if checks_pods and not all(
+        [await may(client, verb, "pods", query.namespace) for verb in ("list", "watch")]
+    ):
         checks_pods = False
         _note(_NO_PODS.format("watch"))
     async with SharedInformerFactory(client) as factory:
@@ -217,7 +147,7 @@ class _Watcher:
         if self._pods:
             self._pods.add_index("claim", Pod.claim_keys)
 
-    async def run(self, printer: Printer) -> None:
+    async def run(self, printer: Printer[Row]) -> None:
         now = datetime.now(UTC)
         rows = [Row.of(claim, self._runtimes.lister.get(claim.key)) for claim in self._claims.lister.list()]
         printer.print(in_order([row for row in rows if self._is_news(row, now)], self._query.sort_key), now)
@@ -238,12 +168,12 @@ class _Watcher:
                 self._shown.pop(key, None)
 
     def _on_claim(self, event: Event[Any]) -> None:
-        self._changed.add_after(event.key, _SETTLE)
+        self._changed.add_after(event.key, SETTLE)
 
     def _on_pod(self, event: Event[Pod]) -> None:
         if not isinstance(event, UpdateEvent):
             for key in event.object.claim_keys():
-                self._changed.add_after(key, _SETTLE)
+                self._changed.add_after(key, SETTLE)
 
     def _row(self, key: Key) -> Row | None:
         if claim := self._claims.lister.get(key):
@@ -290,16 +220,6 @@ async def _list_live_pods(client: Client, query: _Query) -> list[Pod]:
         return []
 
 
-async def _may(client: Client, verb: str, resource: str, query: _Query) -> bool:
-    plural, _, group = resource.partition(".")
-    attributes = {"verb": verb, "group": group, "resource": plural, "namespace": query.namespace or ""}
-    try:
-        review = await client.create(_Review(spec={"resourceAttributes": attributes}))
-    except ApiError:
-        return True  # A proxy may refuse the question. The watch itself then tells.
-    return bool(review["status"]["allowed"])
-
-
 def _note_unknown(rows: list[Row]) -> None:
     if unknown := sum(row.phase == "Unknown" for row in rows):
         _note(f"the use of {_claims(unknown)} is unknown. Is the manager running?")
@@ -307,14 +227,3 @@ def _note_unknown(rows: list[Row]) -> None:
 
 def _claims(count: int) -> str:
     return "1 claim" if count == 1 else f"{count} claims"
-
-
-def _note(message: str) -> None:
-    print(f"{_PROG}: {one_line(message)}", file=sys.stderr, flush=True)
-
-
-class _Notes(logging.Handler):
-    """Shows the library's warnings, such as that a watch broke."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        _note(record.getMessage())

@@ -1,20 +1,16 @@
 """What `volumectl volumes` knows of each claim, and how it picks and orders them. Nothing here does I/O."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from volumectl import DecodeError, Object, Selector, from_json, is_controlled_by, parse_quantity, to_json
+from volumectl import DecodeError, Key, Object, Selector, from_json, is_controlled_by, to_json
 from volumectl.api.views import PersistentVolumeClaim
+from volumectl.cli._listing import Sorting, quantity
 from volumectl.controllers.node_collector.types import RuntimeStatus, Usage
-
-_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
-_DURATION_PART = r"([0-9]{1,6}(?:\.[0-9]{1,6})?)([wdhms])"
 
 
 class Runtime(Object, api_version="volumectl.io/v1alpha1", kind="PersistentVolumeClaimRuntime"):
@@ -39,6 +35,10 @@ class Row:
         except DecodeError:
             status = RuntimeStatus()
         return cls(claim, status.phase, status) if status.phase else cls(claim, "Unknown", RuntimeStatus())
+
+    @property
+    def key(self) -> Key:
+        return self.claim.key
 
     @property
     def size(self) -> str:
@@ -102,19 +102,13 @@ class Filter:
         return max((self.unused_for - unused).total_seconds(), 0)
 
 
-def parse_duration(text: str) -> timedelta:
-    if not re.fullmatch(f"0|(?:{_DURATION_PART}){{1,5}}", text):
-        raise ValueError(f"{text[:40]!r} is not a duration such as 90m, 36h, 7d or 1d12h")
-    return timedelta(seconds=sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_DURATION_PART, text)))
-
-
 SortKey = Callable[[Row], Any]
 
-SORT_COLUMNS: dict[str, SortKey] = {
+_SORT_COLUMNS: dict[str, SortKey] = {
     "namespace": lambda row: row.claim.metadata.namespace,
     "name": lambda row: row.claim.metadata.name,
     "phase": lambda row: row.phase,
-    "size": lambda row: _quantity(row.size),
+    "size": lambda row: quantity(row.size),
     "used": lambda row: row.used_bytes,
     "usage": lambda row: row.bytes_percent,
     "inodes": lambda row: row.inodes_percent,
@@ -133,36 +127,7 @@ _SORT_PATHS = {
 }
 
 
-def parse_sort_key(text: str) -> SortKey:
-    """From a column's name, or from a path into an item of -o json, written as kubectl takes it."""
-    if column := SORT_COLUMNS.get(text.lower().replace("use%", "usage")):
-        return column
-    path = text.removeprefix("{").removesuffix("}").removeprefix(".")
-    if path not in _SORT_PATHS:
-        raise ValueError(
-            f"cannot sort by {text[:80]!r}: choose from {', '.join(SORT_COLUMNS)}, or a path such as "
-            ".status.usage.usedBytes"
-        )
-
-    def value_at(row: Row) -> Any:
-        value: Any = row.document()
-        for name in path.split("."):
-            value = (value or {}).get(name)
-        return _quantity(value) if path.endswith(".storage") else value
-
-    return value_at
-
-
-def in_order(rows: list[Row], key: SortKey) -> list[Row]:
-    """Rising, with unknown values first, as kubectl has it. Ties go by namespace and name."""
-    return sorted(rows, key=lambda row: ((value := key(row)) is not None, value, row.claim.key))
-
-
-def _quantity(text: str | None) -> Decimal | None:
-    try:
-        return parse_quantity(text or "")
-    except ValueError:
-        return None
+SORTING = Sorting(_SORT_COLUMNS, _SORT_PATHS, ".status.usage.usedBytes")
 
 
 def _percent(part: int, whole: int) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from tests.controllers.local_disk.fleet import condition
 from tests.support.managers import settled
 from volumectl import Client, Key, Manager
 from volumectl.api.views import PersistentVolume
@@ -19,6 +20,7 @@ async def test_a_bind_and_a_volumes_event_touch_only_their_own_node(new_site, ku
         await site.hand_made_volume("by-hand", "/dev/sde")
     for site in others:
         await site.ask("db")
+    idle = await here.pool("idle", diskSelector={"types": ["NVMe"]})
     touched, listed = Counter(), []
     decode, list_all, reconcile = View.decode, Client.list, Reconciler.reconcile
 
@@ -41,9 +43,11 @@ async def test_a_bind_and_a_volumes_event_touch_only_their_own_node(new_site, ku
     manager = Manager("volumectl", kubeconfig=kubeconfigs["manager"])
     local_disk.setup(manager)
     async with manager:
+        # The first lists of pools and classes each bring a pass for everything, up to a second later.
+        await condition(here, idle, "StorageClassMissing", bool)
         for site in others:
             await site.claim("db", lambda status: status.phase == "Bound" and not status.message)
-        await settled(manager)
+        await settled(manager, 1.5)
         touched.clear()
         listed.clear()
 

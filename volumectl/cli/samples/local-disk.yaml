@@ -1,7 +1,8 @@
-title: "Local disks: a claim takes the smallest blank disks that fit (these are samples: nothing is scanned)"
+title: "Local disks: a claim takes the smallest blank disks that fit, and a pool all (these are samples: with no agent to confirm them, none is published)"
 show:
   - [localdisks]
   - [localdiskclaims]
+  - [localdiskpools]
 ---
 apiVersion: v1
 kind: Node
@@ -42,3 +43,17 @@ apiVersion: volumectl.io/v1alpha1
 kind: LocalDiskClaim
 metadata: {name: archive}
 spec: {nodeName: node-a, diskType: HDD, count: 2}
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: local-nvme}
+provisioner: kubernetes.io/no-provisioner
+volumeBindingMode: WaitForFirstConsumer
+---
+apiVersion: volumectl.io/v1alpha1
+kind: LocalDiskPool
+metadata: {name: fast}
+spec:
+  diskSelector: {types: [NVMe], minCapacity: 1Ti}
+  storageClassName: local-nvme
+  reclaimPolicy: Wipe

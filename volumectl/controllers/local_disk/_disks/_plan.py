@@ -26,6 +26,7 @@ from volumectl.controllers.local_disk._states import (
     pool_holder,
     pool_name,
 )
+from volumectl.controllers.local_disk._views import TrackedVolume
 from volumectl.controllers.local_disk._volumes import WAS_BOUND, Terms, is_bound, is_released, origin
 from volumectl.controllers.local_disk.types import (
     ClaimReference,
@@ -179,9 +180,7 @@ def _is_leaving(seen: Observed, holder: Holder) -> bool:
 def _while_serving(seen: Observed, holder: Holder) -> Plan:
     disk, volume, pool, terms = seen.disk, seen.volume, seen.pool, _terms(seen)
     if volume:
-        outdated = pool is not None and is_unused(disk) and Terms.of(volume) != terms
-        if volume.spec.claim_ref is None and (seen.fault or outdated):
-            reason = seen.fault or "its pool has changed"
+        if volume.spec.claim_ref is None and (reason := seen.fault or _outdated(seen, volume)):
             message = f"Withdrew the PersistentVolume {volume.metadata.name}: {reason}."
             plan = withdraw(seen, volume, for_now=True)
             return plan.noting(Notice(disk, "Withdrawn", message, bool(seen.fault))) if plan.delete else plan
@@ -201,6 +200,15 @@ def _while_serving(seen: Observed, holder: Holder) -> Plan:
         message = f"Its PersistentVolume {disk.status.volume_name} was deleted, and is not published again."
         return Plan(status=seen.status(message=f"{message} {_verdict(disk)}".rstrip()))
     return publish(seen, holder, terms)
+
+
+def _outdated(seen: Observed, volume: TrackedVolume) -> str:
+    """Why a volume that was never bound no longer offers what it should."""
+    if not is_unused(seen.disk):
+        return ""
+    if seen.disk.status.signatures:
+        return "someone else has put data on the disk"
+    return "its pool has changed" if seen.pool and Terms.of(volume) != _terms(seen) else ""
 
 
 def _release(seen: Observed, holder: Holder) -> Plan:

@@ -74,7 +74,10 @@ class Observed:
 
     @property
     def fault(self) -> str:
-        return fault(self.disk) if self.around.node else f"its Node {self.disk.spec.node_name} is gone"
+        """Why the disk counts as failed. One that no agent has reported on yet does not."""
+        if self.around.node is None:
+            return f"its Node {self.disk.spec.node_name} is gone"
+        return fault(self.disk) if self.disk.status.state else ""
 
     def status(self, **changes: Any) -> DiskStatus:
         return updated(self.disk.status, **changes)
