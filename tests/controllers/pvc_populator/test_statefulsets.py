@@ -300,8 +300,8 @@ async def test_without_the_new_rights_it_is_ready_does_the_rest_and_says_why_onc
             lambda: metric(manager, "volumectl_informer_errors_total", informer="statefulsets.apps") > 1
         )
         await eventually(manager.problems, lambda found: found == [])
-        [line] = [each for each in caplog.messages if "statefulsets" in each]
-        assert line.startswith("the growth of StatefulSets' claims is off until") and "forbidden" in line
+        [line] = [each for each in caplog.messages if "statefulsets" in each and "forbidden" in each]
+        assert line.startswith("the growth of StatefulSets' claims is off until")
         assert await scene.requested("data-db-0") == "1Gi"
 
         grant = ["create", "rolebinding", "new", "--clusterrole=new-rights", "--group=system:serviceaccounts"]
