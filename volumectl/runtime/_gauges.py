@@ -21,7 +21,7 @@ logger = logging.getLogger("volumectl.controller")
 Describe = Callable[[Any], Iterable[tuple[str, Mapping[str, str], float | None]]]
 
 # Each is a few milliseconds of work.
-_DESCRIBED_AT_ONCE, _WRITTEN_AT_ONCE = 50, 1000
+_DESCRIBED_AT_ONCE, _WRITTEN_AT_ONCE = 25, 1000
 _NAME = re.compile(r"[a-zA-Z_][a-zA-Z0-9_]*")
 # A row is the labels that name the object, and then a part for each gauge, with the rest of each line.
 _BETWEEN_PARTS = "\0"
@@ -61,10 +61,15 @@ class Gauges:
         """The text for the keys that this replica `holds`. A slice can be empty."""
         if not self._registrations:
             return
-        rows, keys = list[str](), self._lister.list_keys()
-        for start in range(0, len(keys), _DESCRIBED_AT_ONCE):
-            rows += filter(None, map(self._row, filter(holds, keys[start : start + _DESCRIBED_AT_ONCE])))
-            yield ""
+        rows, described = list[str](), 0
+        for seen, key in enumerate(filter(holds, self._lister.list_keys()), 1):
+            described += key not in self._rows
+            if row := self._row(key):
+                rows.append(row)
+            # On a busy loop each slice waits its turn, so rows that are at hand must not make many.
+            if described == _DESCRIBED_AT_ONCE or seen % _WRITTEN_AT_ONCE == 0:
+                described = 0
+                yield ""
         for place, (name, meaning) in enumerate(self.meanings.items(), 1):
             yield f"# HELP {name} {meaning.translate(_IN_HELP)}\n# TYPE {name} gauge\n"
             for start in range(0, len(rows), _WRITTEN_AT_ONCE):
