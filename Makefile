@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
+RUNNABLE := $(VENV)/runnable
 PACKAGES := '.[dev]'
 LOWEST = $(shell sed -nE '/^dev =/q; s/^ +([[:alnum:]_.-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg)
 LIBRARY_TESTS := tests/api tests/workqueue tests/client tests/informers tests/runtime tests/webhooks/test_admission.py
@@ -11,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run install test test-lowest lint manifests chaos bench
 
-run: $(INSTALLED)
+run: $(RUNNABLE)
 	$(BIN)/volumectl demo $(ARGS)
 
 install: $(INSTALLED)
@@ -46,8 +47,11 @@ chaos: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-$(INSTALLED): setup.cfg pyproject.toml
+# The demo needs no test runner and no linter.
+$(RUNNABLE): PACKAGES := '.[demo]'
+
+$(INSTALLED) $(RUNNABLE): setup.cfg pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("volumectl needs Python 3.11 or later: try make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable $(PACKAGES)
-	touch $@
+	touch $@ $(RUNNABLE)

@@ -39,6 +39,10 @@ spec:
     - name: Unused
       type: date
       jsonPath: .status.unusedSince
+    - name: LastWorkload
+      type: string
+      jsonPath: .status.lastWorkloads[0].name
+      priority: 1
     - name: Attached
       type: string
       jsonPath: .status.attachedNodes
@@ -125,6 +129,35 @@ spec:
                 format: date-time
                 description: 'Set while nothing uses the claim: no use has been seen since this time. Pods that
                   came and went while no manager ran are not seen.'
+              lastWorkloads:
+                type: array
+                items:
+                  description: The controller of some pods that use the claim, or a pod that has no controller.
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                      description: The workload's API version.
+                    kind:
+                      type: string
+                      description: Its kind. A ReplicaSet is followed to its controller, and so is a Job.
+                    name:
+                      type: string
+                      description: Its name, in the claim's namespace.
+                    readOnly:
+                      type: boolean
+                      description: True if none of its pods can write to the claim.
+                    pods:
+                      type: integer
+                      format: int64
+                      description: How many of its live pods use the claim.
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - readOnly
+                  - pods
+                description: 'Set while no pod uses the claim: the workloads as they were when one last did.'
               usage:
                 description: How full the volume was when it was last mounted and sampled. Needs --collect-usage.
                 type: object

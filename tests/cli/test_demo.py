@@ -49,10 +49,14 @@ def test_the_demo_runs_when_installed_from_a_git_url(tmp_path):
     programs = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", "--without-pip", programs.parent)
     pip = (sys.executable, "-m", "pip", "--python", programs / "python")
-    run(*pip, "install", "--quiet", "--no-compile", f"volumectl[testing] @ git+file://localhost{clone}")
+    run(*pip, "install", "--quiet", "--no-compile", f"volumectl[demo] @ git+file://localhost{clone}")
 
     output = run(programs / "volumectl", "demo", "--once", cwd=tmp_path)
     [row] = [line.split() for line in output.splitlines() if line.startswith("images ")]
     assert row[:6] == ["images", "InUse", '["node-b"]', "1", "Deployment", "web"]
+    tables = [line.split()[:3] for line in output.splitlines()]
+    assert ["pv/jobs-report", "Released", "200Gi"] in tables
+    assert ["node-b-pulled", "node-b", "/dev/sdb"] in tables
+    assert not (programs / "pytest").exists()
     assert next(programs.parent.glob("lib/*/site-packages/volumectl/py.typed"))
     assert "--unused" in run(programs / "kubectl-volumectl", "--help")

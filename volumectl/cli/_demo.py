@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 from rich.console import Console
 
-from volumectl import Client, Error, Manager
+from volumectl import Client, Error, Manager, cli
 from volumectl.api.views import PersistentVolumeClaim
 from volumectl.cli._manager import CONTROLLERS, build_manager
 from volumectl.runtime.internal import Parser, configure_logging, run_until_signalled
@@ -26,13 +26,17 @@ _SMB_IMAGE = "volumectl-smb:latest"
 
 @dataclass(frozen=True, slots=True)
 class _Sample:
-    """One controller's file. Its first document has the title and the `kubectl get` arguments to show."""
+    """One file of samples/. Its first document has these fields, and the others are the objects."""
 
     title: str
-    show: list[list[str]]
     objects: list[dict[str, Any]]
     # Applied once the claims are bound, such as a request for more room.
-    then: list[dict[str, Any]]
+    then: Sequence[dict[str, Any]] = ()
+    # The arguments of `kubectl` commands, which run once the controllers have seen the objects.
+    later: Sequence[list[str]] = ()
+    # Those of the `kubectl get` and the `volumectl` commands whose tables are shown.
+    show: Sequence[list[str]] = ()
+    volumectl: Sequence[list[str]] = ()
 
 
 def main(argv: Sequence[str]) -> None:
@@ -51,13 +55,11 @@ def main(argv: Sequence[str]) -> None:
 def _read_samples() -> list[_Sample]:
     files = [
         resources.files(__package__) / "samples" / f"{name}.yaml"
-        for name in CONTROLLERS
+        for name in (*CONTROLLERS, "orphans")
         if name != "disk-agent"
     ]
     documents = [list(yaml.safe_load_all(file.read_text("utf-8"))) for file in files]
-    return [
-        _Sample(head["title"], head["show"], objects, head.get("then", [])) for head, *objects in documents
-    ]
+    return [_Sample(objects=objects, **head) for head, *objects in documents]
 
 
 async def _demo(samples: list[_Sample], once: bool) -> None:
@@ -76,12 +78,12 @@ async def _demo(samples: list[_Sample], once: bool) -> None:
             await manager.wait_for_cache_sync(timeout=_PATIENCE)
             if plane.has_controller_manager:
                 await _apply(client, [each for sample in samples for each in sample.then])
+                await _wait_until_quiet(manager)
+                for arguments in (each for sample in samples for each in sample.later):
+                    await plane.kubectl(*arguments)
             await _wait_until_quiet(manager)
             for sample in samples:
-                console.print(f"\n{sample.title}", style="bold")
-                for arguments in sample.show:
-                    console.print(f"$ kubectl get {shlex.join(arguments)}", style="dim")
-                    console.print((await plane.kubectl("get", *arguments)).rstrip())
+                await _show(sample, plane, console)
             console.print(
                 "\nNo node runs pods here. The nodes and pods are only objects, and nothing is mounted."
             )
@@ -90,6 +92,17 @@ async def _demo(samples: list[_Sample], once: bool) -> None:
                 console.print(f"Explore from another terminal:\n\n  {shlex.join(kubectl)} get pvcr -A\n")
                 console.print("Ctrl-C stops everything and removes its data.")
                 await asyncio.Event().wait()
+
+
+async def _show(sample: _Sample, plane: ControlPlane, console: Console) -> None:
+    console.print(f"\n{sample.title}", style="bold")
+    for arguments in sample.show:
+        console.print(f"$ kubectl get {shlex.join(arguments)}", style="dim")
+        console.print((await plane.kubectl("get", *arguments)).rstrip())
+    for arguments in sample.volumectl:
+        console.print(f"$ volumectl {shlex.join(arguments)}", style="dim")
+        # On a thread, as a command runs a loop of its own.
+        await asyncio.to_thread(cli.main, [*arguments, f"--kubeconfig={plane.kubeconfig}"])
 
 
 async def _apply(client: Client, objects: list[dict[str, Any]]) -> None:

@@ -97,15 +97,18 @@ async def _list(client: Client, wanted: Filter, sort_key: Any, printer: Printer[
 
 async def _list_disks(client: Client, labels: Selector) -> list[LocalDisk]:
     try:
-        stored = await client.list(_StoredDisk, labels=labels)
+        return await list_disks(client, _PROG, labels)
     except NotFound:
         raise Error(NO_CRD) from None
+
+
+async def list_disks(client: Client, program: str, labels: Selector | str = "") -> list[LocalDisk]:
     disks = []
-    for each in stored:
+    for each in await client.list(_StoredDisk, labels=labels):
         try:
             disks.append(from_json(LocalDisk, each))
         except DecodeError as error:
-            _note(f"left out {Key.of(each).name}, which this version cannot read: {error}")
+            note(program, f"left out {Key.of(each).name}, which this version cannot read: {error}")
     return disks
 
 

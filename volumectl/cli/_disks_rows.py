@@ -7,7 +7,7 @@ from typing import Any
 
 from volumectl import Key, Selector, to_json
 from volumectl.cli._listing import Sorting
-from volumectl.cli._output import GAP, NONE, Cell, Grid, age, byte_size, name_cell, printable
+from volumectl.cli._output import NONE, Cell, Grid, age, byte_size, name_cell, printable
 from volumectl.controllers.local_disk.internal import phase_of
 from volumectl.controllers.local_disk.types import LocalDisk, VolumeUser
 
@@ -165,5 +165,5 @@ class Table:
             room = {"PHASE": len("Wiping(99%)"), "OWNER": 12, "PVC": 18}
             widths |= {name: max(widths[name], least) for name, least in room.items()}
         for name in _DISPENSABLE if grid.is_terminal and not self._wide else ():
-            if sum(widths.values()) + GAP * (len(widths) - 1) > grid.console.width:
+            if grid.excess() > 0:
                 del widths[name]

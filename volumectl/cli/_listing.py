@@ -22,6 +22,7 @@ T = TypeVar("T")
 NOTHING = Selector(None)
 # Objects that belong together change a moment apart, and the state in between is not worth a row.
 SETTLE = 0.25
+LIVE_PODS = "status.phase!=Succeeded,status.phase!=Failed"
 _SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
 _DURATION_PART = r"([0-9]{1,6}(?:\.[0-9]{1,6})?)([wdhms])"
 _Review = Unstructured.of("authorization.k8s.io/v1", "SelfSubjectAccessReview")

@@ -44,16 +44,20 @@ class Documents:
     def print(self, rows: Sequence[Item], now: datetime) -> None:
         items = [row.document() for row in rows]
         for document in items if self._stream else [{"items": items}]:
-            if self._language == "json":
-                print(json.dumps(document, indent=4))
-            else:
-                import yaml
+            print_document(document, self._language, stream=self._stream)
 
-                # Through JSON, as YAML would turn a value that appears twice into an alias.
-                plain = json.loads(json.dumps(document))
-                dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-                yaml.dump(plain, sys.stdout, dumper, sort_keys=False, explicit_start=self._stream)
-        sys.stdout.flush()
+
+def print_document(document: dict[str, Any], language: str, *, stream: bool = False) -> None:
+    if language == "json":
+        print(json.dumps(document, indent=4))
+    else:
+        import yaml
+
+        # Through JSON, as YAML would turn a value that appears twice into an alias.
+        plain = json.loads(json.dumps(document))
+        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        yaml.dump(plain, sys.stdout, dumper, sort_keys=False, explicit_start=stream)
+    sys.stdout.flush()
 
 
 class Cell(NamedTuple):
@@ -82,6 +86,10 @@ class Grid:
             longest = max(len(line[name].text + line[name].tail) for line in lines)
             self.widths[name] = max(len(name), min(longest, _WIDEST_COLUMN))
         return self.widths
+
+    def excess(self) -> int:
+        """By how much the columns are wider than the terminal."""
+        return sum(self.widths.values()) + GAP * (len(self.widths) - 1) - self.console.width
 
     def write(self, lines: list[dict[str, Cell]]) -> None:
         if self._headers:

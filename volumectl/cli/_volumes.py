@@ -19,8 +19,20 @@ from volumectl import (
     UpdateEvent,
 )
 from volumectl.api.views import PersistentVolumeClaim, Pod
-from volumectl.cli._listing import NOTHING, SETTLE, add_list_flags, in_order, may, note, run
+from volumectl.cli import _orphans
+from volumectl.cli._listing import (
+    LIVE_PODS,
+    NOTHING,
+    SETTLE,
+    Sorting,
+    add_list_flags,
+    in_order,
+    may,
+    note,
+    run,
+)
 from volumectl.cli._output import Documents, Printer
+from volumectl.cli._volumes_disks import DiskWatch, disk_problems
 from volumectl.cli._volumes_output import Table
 from volumectl.cli._volumes_rows import SORTING, Filter, Row, Runtime, SortKey
 from volumectl.controllers.node_collector.types import RuntimeStatus
@@ -29,8 +41,9 @@ from volumectl.workqueue import RateLimitingQueue
 
 _PROG = "volumectl volumes"
 _note = partial(note, _PROG)
-_LIVE_PODS = "status.phase!=Succeeded,status.phase!=Failed"
 _NO_PODS = "you may not {} pods, so --unused rests on what the manager last wrote"
+# In the queue of a watch, this stands for every disk. No claim has an empty name.
+_DISKS = Key("", "")
 _UNUSED_HELP = """\
 Before you delete by --unused: it means only that the manager has seen no use. It cannot know of
 pods that came and went while no manager ran, of a workload that is scaled to zero or a CronJob
@@ -48,27 +61,40 @@ class _Query:
 
 
 def main(argv: Sequence[str]) -> None:
-    parser = _parser()
-    run(parser, _run(parser.parse_args(argv)))
+    parser = _parser(_orphans.SORTING if "--orphaned" in argv else SORTING)
+    flags = parser.parse_args(argv)
+    if flags.orphaned and flags.watch:
+        parser.error("--orphaned cannot be watched: leave out -w")
+    run(parser, _run_orphaned(flags) if flags.orphaned else _run(flags))
 
 
-def _parser() -> Parser:
+def _parser(sorting: Sorting[Any]) -> Parser:
     parser = Parser(
         prog=_PROG,
         usage="%(prog)s [-n NAME | -A] [options]",
         description="Show who uses each PersistentVolumeClaim, where, and how full it is.",
         epilog=_UNUSED_HELP,
     )
+    parser.add_argument(
+        "--orphaned",
+        action="store_true",
+        help="list instead the volumes and disks that no claim uses, and the claims that a StatefulSet left",
+    )
     add_list_flags(
         parser,
         "claim",
-        SORTING,
-        namespace="default: the context's",
+        sorting,
+        namespace="default: the context's, or with --orphaned all",
         everywhere="list the claims of every namespace",
         node="only claims mounted on or attached to this node",
         unused="only claims with no use seen now, or for at least this long, as in --unused=7d; see below",
     )
     return parser
+
+
+async def _run_orphaned(flags: argparse.Namespace) -> None:
+    async with Client(kubeconfig=flags.kubeconfig, context=flags.context) as client:
+        await _orphans.show(client, flags)
 
 
 async def _run(flags: argparse.Namespace) -> None:
@@ -93,8 +119,9 @@ async def _run(flags: argparse.Namespace) -> None:
 async def _list(client: Client, query: _Query, printer: Printer[Row]) -> None:
     claims = await client.list(PersistentVolumeClaim, namespace=query.namespace, labels=query.filter.labels)
     runtimes = {each.key: each for each in await _list_runtimes(client, query)}
+    of_disk = await disk_problems(client) if any(each.spec.volume_name for each in claims) else {}
     now = datetime.now(UTC)
-    rows = [Row.of(claim, runtimes.get(claim.key)) for claim in claims]
+    rows = [Row.of(each, runtimes.get(each.key), of_disk.get(each.spec.volume_name)) for each in claims]
     shown = [row for row in rows if query.filter.matches(row, now)]
     if shown and query.filter.unused_for is not None:
         used = {key for pod in await _list_live_pods(client, query) for key in pod.claim_keys()}
@@ -126,28 +153,32 @@ async def _watch(client: Client, query: _Query, printer: Printer[Row]) -> None:
         checks_pods = False
         _note(_NO_PODS.format("watch"))
     async with SharedInformerFactory(client) as factory:
-        watcher = _Watcher(factory, query, checks_pods)
+        watcher = _Watcher(factory, query, checks_pods, await DiskWatch.start(client, factory))
         await factory.wait_for_cache_sync()
         await watcher.run(printer)
 
 
 class _Watcher:
-    def __init__(self, factory: SharedInformerFactory, query: _Query, checks_pods: bool) -> None:
-        self._query = query
+    def __init__(
+        self, factory: SharedInformerFactory, query: _Query, checks_pods: bool, disks: DiskWatch
+    ) -> None:
+        self._query, self._disks = query, disks
         self._changed: RateLimitingQueue[Key] = RateLimitingQueue()
         self._shown: dict[Key, Row] = {}
         # Each unusedSince that a pod has proved wrong. It stays wrong when that pod is gone.
         self._disproved: dict[Key, datetime] = {}
         # With a selector on the watch, a claim that lost a label would look deleted.
         self._claims = factory.informer(PersistentVolumeClaim, namespace=query.namespace)
+        self._claims_by_volume = self._claims.index(lambda claim: [claim.spec.volume_name])
         self._runtimes = factory.informer(Runtime, namespace=query.namespace)
         self._pods = (
-            factory.informer(Pod, namespace=query.namespace, fields=_LIVE_PODS) if checks_pods else None
+            factory.informer(Pod, namespace=query.namespace, fields=LIVE_PODS) if checks_pods else None
         )
         if self._pods:
             self._pods.add_index("claim", Pod.claim_keys)
 
     async def run(self, printer: Printer[Row]) -> None:
+        self._disks.follow(partial(self._changed.add_after, _DISKS, SETTLE))
         now = datetime.now(UTC)
         rows = [Row.of(claim, self._runtimes.lister.get(claim.key)) for claim in self._claims.lister.list()]
         printer.print(in_order([row for row in rows if self._is_news(row, now)], self._query.sort_key), now)
@@ -161,6 +192,12 @@ class _Watcher:
         while True:
             key = await self._changed.get()
             self._changed.done(key)
+            if key == _DISKS:
+                for claim in (
+                    each for name in self._disks.refresh() for each in self._claims_by_volume.keys(name)
+                ):
+                    self._changed.add(claim)
+                continue
             now = datetime.now(UTC)
             if (row := self._row(key)) and self._is_news(row, now):
                 printer.print([row], now)
@@ -177,10 +214,12 @@ class _Watcher:
 
     def _row(self, key: Key) -> Row | None:
         if claim := self._claims.lister.get(key):
-            return Row.of(claim, self._runtimes.lister.get(key))
+            return Row.of(
+                claim, self._runtimes.lister.get(key), self._disks.problems.get(claim.spec.volume_name)
+            )
         self._disproved.pop(key, None)
         last = self._shown.get(key)
-        return replace(last, phase="Deleted", status=RuntimeStatus()) if last else None
+        return replace(last, phase="Deleted", status=RuntimeStatus(), problems=()) if last else None
 
     def _is_news(self, row: Row, now: datetime) -> bool:
         key, last = row.claim.key, self._shown.pop(row.claim.key, None)
@@ -214,7 +253,7 @@ async def _list_runtimes(client: Client, query: _Query, labels: Selector | str =
 async def _list_live_pods(client: Client, query: _Query) -> list[Pod]:
     """A runtime stays as it was while no manager runs, so the pods get a say in what is unused."""
     try:
-        return await client.list(Pod, namespace=query.namespace, fields=_LIVE_PODS)
+        return await client.list(Pod, namespace=query.namespace, fields=LIVE_PODS)
     except Forbidden:
         _note(_NO_PODS.format("list"))
         return []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from volumectl import parse_quantity
-from volumectl.cli._output import GAP, NONE, Cell, Grid, age, byte_size, name_cell
+from volumectl.cli._output import NONE, Cell, Grid, age, byte_size, name_cell
 from volumectl.cli._volumes_rows import Row
 
 _BAR, _SHORT_BAR = 10, 5
@@ -48,15 +48,16 @@ class Table:
     def _cells(self, row: Row, now: datetime) -> dict[str, Cell]:
         claim, status, usage = row.claim, row.status, row.status.usage
         kinds = {} if self._wide else _SHORT_KINDS
+        was = "" if status.workloads else "last:"
         workloads = [
-            f"{kinds.get((each.api_version, each.kind), each.kind.lower())}/{each.name}"
-            for each in status.workloads
+            f"{was}{kinds.get((each.api_version, each.kind), each.kind.lower())}/{each.name}"
+            for each in status.workloads or status.last_workloads
         ]
         shared = "*" if usage and usage.shared_filesystem else ""
         cells = {"NAMESPACE": name_cell(claim.metadata.namespace)} if self._namespaces else {}
         cells |= {
             "NAME": name_cell(claim.metadata.name),
-            "PHASE": Cell(row.phase, _PHASE_STYLES.get(row.phase, "")),
+            "PHASE": Cell(row.state, "red" if row.problems else _PHASE_STYLES.get(row.phase, "")),
             "SIZE": _size(row.size),
             "USED": Cell(byte_size(row.used_bytes)),
             "USAGE": Cell(NONE),
@@ -93,14 +94,11 @@ class Table:
             room = {"PHASE": len("Available"), "SIZE": 5, "USED": 5, "NODES": 12, "WORKLOADS": 18}
             widths |= {name: max(widths[name], least) for name, least in room.items()}
         if self._grid.is_terminal and not self._wide:
-            self._fit(self._grid.console.width, has_usage)
+            self._fit(has_usage)
 
-    def _fit(self, room: int, has_usage: bool) -> None:
+    def _fit(self, has_usage: bool) -> None:
         """Give up the least telling things first. A claim's name is never cut, since people act on it."""
-        widths = self._grid.widths
-
-        def excess() -> int:
-            return sum(widths.values()) + GAP * (len(widths) - 1) - room
+        widths, excess = self._grid.widths, self._grid.excess
 
         def slack() -> int:
             return sum(max(widths[name] - _NARROWEST_LIST, 0) for name in ("NODES", "WORKLOADS"))

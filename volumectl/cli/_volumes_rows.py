@@ -10,6 +10,7 @@ import msgspec
 from volumectl import DecodeError, Key, Object, Selector, from_json, is_controlled_by, to_json
 from volumectl.api.views import PersistentVolumeClaim
 from volumectl.cli._listing import Sorting, quantity
+from volumectl.cli._volumes_problems import Problem, resize_problem
 from volumectl.controllers.node_collector.types import RuntimeStatus, Usage
 
 
@@ -25,16 +26,28 @@ class Row:
     phase: str
     # Empty if the claim has no runtime of its own.
     status: RuntimeStatus
+    problems: tuple[Problem, ...] = ()
 
     @classmethod
-    def of(cls, claim: PersistentVolumeClaim, runtime: Runtime | None) -> "Row":
+    def of(
+        cls, claim: PersistentVolumeClaim, runtime: Runtime | None, of_disk: Problem | None = None
+    ) -> "Row":
         # A runtime of the same name may be anybody's, or that of an earlier claim.
         fields = runtime.status if runtime and is_controlled_by(runtime, claim) else {}
         try:
             status = from_json(RuntimeStatus, fields)
         except DecodeError:
             status = RuntimeStatus()
-        return cls(claim, status.phase, status) if status.phase else cls(claim, "Unknown", RuntimeStatus())
+        # A claim that is not bound can name a volume that is another's.
+        problems = filter(None, (of_disk if claim.status.phase == "Bound" else None, resize_problem(claim)))
+        return cls(
+            claim, status.phase or "Unknown", status if status.phase else RuntimeStatus(), tuple(problems)
+        )
+
+    @property
+    def state(self) -> str:
+        """As kubectl shows a node that is Ready,SchedulingDisabled."""
+        return ",".join([self.phase, *(each.reason for each in self.problems)])
 
     @property
     def key(self) -> Key:
@@ -72,10 +85,11 @@ class Row:
         metadata = to_json(self.claim.metadata)
         kept = ("namespace", "name", "uid", "creationTimestamp", "labels")
         capacity = {"capacity": self.claim.status.capacity} if self.claim.status.capacity else {}
+        problems = {"problems": [each._asdict() for each in self.problems]} if self.problems else {}
         return {
             "metadata": {name: metadata[name] for name in kept if name in metadata},
             "spec": to_json(self.claim.spec) | {"volumeMode": self.claim.spec.volume_mode},
-            "status": {"phase": self.phase} | capacity | to_json(self.status),
+            "status": {"phase": self.phase} | problems | capacity | to_json(self.status),
         }
 
 
@@ -107,7 +121,7 @@ SortKey = Callable[[Row], Any]
 _SORT_COLUMNS: dict[str, SortKey] = {
     "namespace": lambda row: row.claim.metadata.namespace,
     "name": lambda row: row.claim.metadata.name,
-    "phase": lambda row: row.phase,
+    "phase": lambda row: row.state,
     "size": lambda row: quantity(row.size),
     "used": lambda row: row.used_bytes,
     "usage": lambda row: row.bytes_percent,

@@ -127,6 +127,22 @@ def test_unused_since_starts_when_the_use_ends_and_then_stays():
     assert status_of(current=left, now=NOW + DAY, used_meanwhile=True).unused_since == NOW + DAY
 
 
+def test_an_idle_claim_remembers_who_used_it_last():
+    def last(status):
+        return [each.name for each in status.last_workloads]
+
+    old_job = pod("old", phase="Succeeded", owners=owned_by("Job", "old"), created=NOW - DAY)
+    assert last(status_of()) == []
+    assert last(status_of(old_job)) == ["old"]
+    busy = status_of(old_job, pod(owners=owned_by("StatefulSet", "db")))
+    idle = status_of(old_job, current=busy)
+    assert (last(busy), last(idle)) == ([], ["db"])
+    assert status_of(old_job, current=idle, now=NOW + DAY) == status_of(current=idle, now=NOW + DAY) == idle
+    missed = pod("new", phase="Failed", owners=owned_by("Job", "new"), created=NOW + DAY)
+    assert last(status_of(old_job, missed, current=idle, now=NOW + 2 * DAY)) == ["new"]
+    assert last(status_of(pod(), current=idle)) == []
+
+
 def test_reported_nodes_stand_until_the_source_answers():
     reported = status_of(pod(), reported_nodes=["gateway", "n1"])
     assert reported.mounted_nodes == reported.reported_nodes == ["gateway", "n1"]

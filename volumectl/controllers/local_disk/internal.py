@@ -5,7 +5,7 @@ from volumectl.controllers.local_disk._names import FINALIZER, LOOK
 from volumectl.controllers.local_disk._protocol import request_phase
 from volumectl.controllers.local_disk._states import claim_uid, fault, is_unused, phase_of
 from volumectl.controllers.local_disk._views import TrackedVolume
-from volumectl.controllers.local_disk._volumes import is_bound, names_disk, origin, published_for
+from volumectl.controllers.local_disk._volumes import is_bound, names_disk, origin, pinned_to, published_for
 
 __all__ = [
     "FINALIZER",
@@ -19,6 +19,7 @@ __all__ = [
     "names_disk",
     "origin",
     "phase_of",
+    "pinned_to",
     "published_for",
     "request_phase",
 ]

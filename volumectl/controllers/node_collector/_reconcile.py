@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from volumectl import (
+    ApiError,
     Error,
     Key,
     Manager,
@@ -16,8 +17,10 @@ from volumectl import (
     NotKept,
     ObjectMeta,
     controller_of,
+    from_json,
     is_controlled_by,
     on_refusal,
+    to_json,
 )
 from volumectl.api.views import PersistentVolumeClaim, Pod
 from volumectl.controllers.node_collector._caches import Caches
@@ -27,6 +30,7 @@ from volumectl.controllers.node_collector._plan import Observed, Use, use_of
 from volumectl.controllers.node_collector._status import fields_lost, wanted_status
 from volumectl.controllers.node_collector._usage import Readings
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
+from volumectl.controllers.node_collector.types import RuntimeStatus
 
 NAME = "node-collector"
 
@@ -73,7 +77,7 @@ class Reconciler:
         self._used_meanwhile.discard(claim.key)
         try:
             status = wanted_status(observed, runtime.status, datetime.now(UTC))
-            stored = (await self._client.apply_status(runtime, status)).status
+            status, stored = await self._apply(runtime, status)
         except BaseException:
             if observed.used_meanwhile:
                 self._used_meanwhile.add(claim.key)
@@ -81,6 +85,17 @@ class Reconciler:
         self._metrics.count(claim.key, stored.phase)
         if lost := fields_lost(status, stored):
             raise NotKept(f"the server did not keep the runtime's {', '.join(lost)}")
+
+    async def _apply(self, runtime: Runtime, status: RuntimeStatus) -> tuple[RuntimeStatus, RuntimeStatus]:
+        """What was sent, and what was stored."""
+        try:
+            return status, (await self._client.apply_status(runtime, status)).status
+        except ApiError as error:
+            if "lastWorkloads: field not declared" not in str(error):
+                raise
+        # Under an earlier version's CRD, the claim must not stay InUse for want of one field.
+        fields = {name: value for name, value in to_json(status).items() if name != "lastWorkloads"}
+        return await self._apply(runtime, from_json(RuntimeStatus, fields))
 
     def _observe(self, claim: PersistentVolumeClaim) -> Observed:
         name = volume.metadata.name if (volume := self._caches.volume_of(claim)) else None

@@ -13,7 +13,7 @@ from volumectl import (
 from volumectl.api.views import PersistentVolumeClaim
 from volumectl.controllers.node_collector._plan import Observed, Use, workloads_of
 from volumectl.controllers.node_collector._usage import damped, refresh_until
-from volumectl.controllers.node_collector.types import Phase, RuntimeStatus
+from volumectl.controllers.node_collector.types import Phase, RuntimeStatus, Workload
 
 _STEPS_UNDER_WAY = ("FileSystemResizePending", "Resizing")
 _RESIZE_STEPS = ("ControllerResizeError", "NodeResizeError", *_STEPS_UNDER_WAY)
@@ -32,6 +32,7 @@ def wanted_status(observed: Observed, current: RuntimeStatus, now: datetime) -> 
         "reported_nodes": reported,
         "attached_nodes": sorted(set(observed.attached_nodes)),
         "workloads": workloads,
+        "last_workloads": [] if live else _last_workloads(observed, current),
         "conditions": _conditions(claim, current.conditions, now),
     }
     status = RuntimeStatus(
@@ -72,6 +73,16 @@ def _unused_since(since: datetime | None, finished: Sequence[Use], now: datetime
     if since and not (newest and newest > since):
         return since
     return max(now, newest or now).replace(microsecond=0)
+
+
+def _last_workloads(observed: Observed, current: RuntimeStatus) -> list[Workload]:
+    if current.workloads:
+        return current.workloads
+    # A pod that has finished may never have been seen live.
+    newest = max(filter(None, (use.created_at for use in observed.uses)), default=None)
+    if newest and (not current.last_workloads or newest >= (current.unused_since or newest)):
+        return workloads_of([use for use in observed.uses if use.created_at == newest], observed.parent_of)[0]
+    return current.last_workloads
 
 
 def _conditions(claim: PersistentVolumeClaim, current: list[Condition], now: datetime) -> list[Condition]:

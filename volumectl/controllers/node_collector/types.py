@@ -68,6 +68,8 @@ class RuntimeStatus(Model):
     unused_since: datetime | None = None
     """Set while nothing uses the claim: no use has been seen since this time. Pods that came and went
     while no manager ran are not seen."""
+    last_workloads: list[Workload] = []
+    """Set while no pod uses the claim: the workloads as they were when one last did."""
     usage: Usage | None = None
     """How full the volume was when it was last mounted and sampled. Needs --collect-usage."""
     conditions: list[Condition] = []
@@ -86,6 +88,7 @@ class PersistentVolumeClaimRuntime(
         Column("Kind", ".status.workloads[0].kind"),
         Column("Workload", ".status.workloads[0].name"),
         Column("Unused", ".status.unusedSince", type="date"),
+        Column("LastWorkload", ".status.lastWorkloads[0].name", wide=True),
         Column("Attached", ".status.attachedNodes", wide=True),
     ],
 ):
