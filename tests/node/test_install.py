@@ -1,17 +1,24 @@
 """An admin's way through docs/install.md. Each test goes on from where the one before it stopped."""
 
+import contextlib
 import json
+import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
 
-from tests.manifests.support import NAMESPACE, blocks_for, make_checkout
+from tests.manifests.support import NAMESPACE, blocks_for, make_checkout, named
 from tests.node.rig import MiB, claim, local_claim, local_volume, sleeping_pod, storage_class
+from tests.support.docs import ROOT
+from tests.support.helm import helm_program
 
 OVERLAY, WITHOUT_SMB = blocks_for(__file__, "docs/install.md", "yaml")
 INSTALL, UPGRADE, TURN_OFF, REMOVE_SOFTWARE, REMOVE_RESOURCES = blocks_for(__file__, "docs/install.md", "sh")
 [TROUBLESHOOT] = blocks_for(__file__, "docs/operations.md", "sh")
+[VALUES] = blocks_for(ROOT / "tests/manifests/test_chart.py", "docs/install.md", "yaml")
+HELM_INSTALL, _, HELM_UNINSTALL = blocks_for(ROOT / "tests/manifests/test_chart.py", "docs/install.md", "sh")
 
 APP = "installed"
 IMAGE = "registry.example.com/volumectl"
@@ -25,7 +32,13 @@ class Site:
         self.overlay = make_checkout(node.directory(), OVERLAY)
 
     def run(self, script):
-        argv = ["sh", "-ec", f'cd "$0"\n{script}', self.overlay.parents[1]]
+        argv = [
+            "sh",
+            "-ec",
+            f'cd "$0"; PATH="$1:$PATH"\n{script}',
+            self.overlay.parents[1],
+            helm_program().parent,
+        ]
         return self._node.run(argv, timeout=300).stdout
 
 
@@ -48,7 +61,7 @@ def site(node):
 
 @pytest.fixture(scope="module")
 def database(node):
-    """A StatefulSet whose one pod has written a file to a local volume."""
+    """A StatefulSet whose one pod has written a file to a local volume. Yields that volume's device."""
     labels = {"app": "db"}
     request = {"requests": {"storage": "300Mi"}}
     claim_spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": APP, "resources": request}
@@ -66,11 +79,13 @@ def database(node):
         },
     }
     node.kubectl("create", "namespace", APP)
-    node.apply(storage_class(APP), local_volume(APP, node.loop_device(320 * MiB), APP), stateful_set)
+    device, growable = node.loop_device(320 * MiB), {"volumectl.io/resize": "true"}
+    node.apply(storage_class(APP, annotations=growable), local_volume(APP, device, APP), stateful_set)
     node.wait_ready(APP, "db-0")
     node.exec(APP, "db-0", ["sh", "-c", "echo precious > /data/file"])
-    yield
-    node.kubectl("delete", f"namespace/{APP}", f"pv/{APP}", f"storageclass/{APP}", "--wait=false")
+    yield device
+    made = [f"namespace/{APP}", f"pv/{APP}", f"pv/{APP}-later", f"storageclass/{APP}"]
+    node.kubectl("delete", *made, "--ignore-not-found", "--wait=false")
 
 
 @pytest.fixture(scope="module")
@@ -260,3 +275,133 @@ def test_uninstalling_leaves_what_the_manual_says(node, site, share, claimed_dis
     node.apply(*local_claim(APP, "rescue", claimed_disk), sleeping_pod(APP, "rescue", "rescue"))
     node.wait_ready(APP, "rescue")
     assert node.exec(APP, "rescue", ["cat", "/data/file"]) == "irreplaceable\n"
+
+
+@pytest.fixture
+def release(node, site, database):
+    """The chart, on a cluster with no trace of volumectl. Yields the two more disks that its agent has."""
+    later, doomed = node.loop_device(320 * MiB), node.loop_device(16 * MiB)
+    values = yaml.safe_load(VALUES) | {
+        "replicas": 1,
+        "controllers": {"smb": False},
+        "usage": {"enabled": True},
+        "diskAgent": {"enabled": True, "include": [each.path for each in (database, later, doomed)]},
+    }
+    site.overlay.with_name("values.yaml").write_text(json.dumps(values))
+    try:
+        site.run(f"{HELM_INSTALL.strip()} --wait --timeout=280s")
+        yield later, doomed
+    finally:
+        site.run(f"{HELM_UNINSTALL.strip()} --ignore-not-found --cascade=foreground --wait")
+        node.wait(lambda: not node.items("pods", NAMESPACE), what="the release's pods to end")
+        site.run(REMOVE_RESOURCES)
+
+
+@contextlib.contextmanager
+def prometheus(node, site):
+    """One that scrapes the manager, and has the chart's alerts with their hours cut to seconds.
+
+    Yields a function from a query to the labels of its series.
+    """
+    rendered = site.run("helm template volumectl manifests/chart --set=monitoring.enabled=true")
+    items = list(filter(None, yaml.load_all(rendered, yaml.CSafeLoader)))
+    rules = named(items, "PrometheusRule", "volumectl")["spec"]
+    for rule in (rule for group in rules["groups"] for rule in group["rules"]):
+        rule |= {"for": "0s", "expr": re.sub(r"\[\w+:\w+]", "[10m:2s]", rule["expr"])}
+    [endpoint] = named(items, "ServiceMonitor", "volumectl")["spec"]["endpoints"]
+    job = {
+        "job_name": "volumectl",
+        "honor_labels": endpoint["honorLabels"],
+        "static_configs": [
+            {"targets": [f"{pod['status']['podIP']}:8080" for pod in managers(node).values()]}
+        ],
+    }
+    pace = {"scrape_interval": "4s", "evaluation_interval": "2s"}
+    folder, address = node.directory(), "127.0.0.1:9090"
+    (folder / "rules.yaml").write_text(json.dumps(rules))
+    config = {"global": pace, "rule_files": ["rules.yaml"], "scrape_configs": [job]}
+    (folder / "prometheus.yml").write_text(json.dumps(config))
+    argv = [
+        "prometheus",
+        f"--config.file={folder}/prometheus.yml",
+        f"--storage.tsdb.path={folder}/data",
+        f"--web.listen-address={address}",
+        "--web.enable-lifecycle",
+    ]
+
+    def request(path, *flags):
+        return node.run(["curl", "--silent", "--fail", *flags, f"http://{address}{path}"], check=False).stdout
+
+    def query(expression):
+        answer = request("/api/v1/query", "--data-urlencode", f"query={expression}")
+        return [each["metric"] for each in json.loads(answer)["data"]["result"]]
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(node.run, argv, timeout=900)
+        try:
+            node.wait(lambda: request("/-/ready"), what="Prometheus")
+            yield query
+        finally:
+            request("/-/quit", "--request", "POST")
+            running.result()
+
+
+def test_installed_by_helm_it_grows_a_stateful_set_raises_alerts_and_traces_an_orphan(
+    node, site, database, release
+):
+    def volumes(*flags):
+        lines = node.run([sys.executable, "-m", "volumectl", "volumes", *flags]).stdout.splitlines()
+        return {cells[0]: cells[1:] for cells in map(str.split, lines)}
+
+    def wait_until_grown(ordinal):
+        def grown():
+            request = node.get("pvc", f"data-db-{ordinal}", APP)["spec"]["resources"]["requests"]["storage"]
+            assert request == "400Mi"
+            kibibytes = node.exec(APP, f"db-{ordinal}", ["df", "-Pk", "/data"]).splitlines()[1].split()[1]
+            return int(kibibytes) * 1024 > 400 * MiB
+
+        node.wait_ready(APP, f"db-{ordinal}")
+        node.wait(grown, timeout=300, what=f"the filesystem of db-{ordinal} to grow")
+
+    later, doomed = release
+    policy = {"podSelector": {"matchLabels": {"app": "db"}}, "labels": ["app"]}
+    kind = {"apiVersion": "volumectl.io/v1alpha1", "kind": "MetadataPolicy"}
+    node.apply({**kind, "metadata": {"name": APP}, "spec": policy}, local_volume(f"{APP}-later", later, APP))
+    for device in (database, later):
+        device.grow(512 * MiB)
+
+    def sizes():
+        return sorted(each["status"]["capacityBytes"] // MiB for each in node.items("localdisks"))
+
+    node.wait(lambda: sizes() == [16, 512, 512], what="the agent to find the disks")
+    the_set = ["statefulset/db", f"--namespace={APP}"]
+    uid = node.get("statefulset", "db", APP)["metadata"]["uid"]
+    node.kubectl("annotate", *the_set, "volumectl.io/claim-size.data=400Mi")
+    wait_until_grown(0)
+    node.kubectl("scale", *the_set, "--replicas=2")
+    wait_until_grown(1)
+    assert node.get("statefulset", "db", APP)["metadata"]["uid"] == uid
+    assert node.exec(APP, "db-0", ["cat", "/data/file"]) == "precious\n"
+
+    with prometheus(node, site) as query:
+
+        def firing(alert, labels=""):
+            return query(f'ALERTS{{alertname="{alert}",alertstate="firing",{labels}}}')
+
+        [disk] = [each for each in node.items("localdisks") if each["status"]["devicePath"] == doomed.path]
+        the_claim = f'namespace="{APP}",persistentvolumeclaim="data-db-0"'
+        # A rise shows only against samples from before it.
+        node.wait(lambda: query(f"count_over_time(volumectl_claim_used_bytes{{{the_claim}}}[10m]) > 1"))
+        assert query("volumectl_disk_phase") and firing("VolumectlDiskFailed") == []
+        doomed.detach()
+        node.exec(APP, "db-0", ["fallocate", "-l", "300M", "/data/ballast"])
+        [pulled] = node.wait(lambda: firing("VolumectlDiskFailed"), what="the alert of the disk")
+        assert (pulled["localdisk"], pulled["phase"]) == (disk["metadata"]["name"], "Missing")
+        node.wait(lambda: firing("VolumectlClaimFillingUp", the_claim), timeout=300, what="that of the claim")
+
+    node.kubectl("delete", "namespace", APP, timeout=300)
+    for name in (APP, f"{APP}-later"):
+        node.wait(lambda name=name: node.get("pv", name)["status"]["phase"] == "Released")
+    orphans = volumes("--orphaned", f"--namespace={APP}")
+    assert orphans[f"pv/{APP}"][3:] == [APP, "data-db-0", "sts/db", "app=db"]
+    assert orphans[f"pv/{APP}-later"][3:] == [APP, "data-db-1", "sts/db", "app=db"]
