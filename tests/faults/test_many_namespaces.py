@@ -21,6 +21,8 @@ from volumectl.testing import eventually, install_operator
 WITH_48_FILES = """
 import resource, runpy
 resource.setrlimit(resource.RLIMIT_NOFILE, (48, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+# As if that were the hard limit too, which nobody could raise again.
+resource.setrlimit = lambda _, limits: print("asked for", limits[0], "files", flush=True)
 runpy.run_module("volumectl", run_name="__main__")
 """
 
@@ -34,6 +36,7 @@ async def test_a_manager_that_runs_out_of_files_says_so_and_recovers(control_pla
     kubeconfig = await install_operator(control_plane, build_manager(*flags))
     async with manager_process(kubeconfig, *flags, program=("-c", WITH_48_FILES, "manager")) as running:
         manager = types.SimpleNamespace(health_url=(await running.prints(r"serving (\S+)/readyz"))[1])
+        assert int((await running.prints(r"asked for (\d+) files"))[1]) > 1024
         await running.prints("too many open files: .* raise `ulimit -n` or watch fewer namespaces")
         await eventually(
             lambda: probe(manager, "/readyz"),

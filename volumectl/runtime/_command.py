@@ -7,6 +7,7 @@ import dataclasses
 import gc
 import logging
 import os
+import resource
 import signal
 import sys
 import threading
@@ -50,6 +51,8 @@ _ONLY_HERE = (
     "--health-probe-bind-address",
     "--webhook-bind-address",
 )
+# macOS refuses more than this.
+_ENOUGH_FILES = 10_240
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
@@ -172,6 +175,7 @@ def main(
             return
         configure_logging(flags.log_level, flags.log_format)
         _tune_garbage_collection()
+        _allow_more_files()
         run_until_signalled(run())
     except Error as error:
         parser.fail(error)
@@ -201,6 +205,14 @@ def _tune_garbage_collection() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     # The interpreter's last collections would take half a second over the official models.
     atexit.register(gc.freeze)
+
+
+def _allow_more_files() -> None:
+    """As Go's programs do. Each watch needs one, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft != resource.RLIM_INFINITY:
+        wanted = _ENOUGH_FILES if hard == resource.RLIM_INFINITY else min(hard, _ENOUGH_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def run_until_signalled(work: Coroutine[Any, Any, None]) -> None:
