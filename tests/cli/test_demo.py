@@ -59,4 +59,8 @@ def test_the_demo_runs_when_installed_from_a_git_url(tmp_path):
     assert ["node-b-pulled", "node-b", "/dev/sdb"] in tables
     assert not (programs / "pytest").exists()
     assert next(programs.parent.glob("lib/*/site-packages/volumectl/py.typed"))
+    run(programs / "volumectl", "new", "shop", cwd=tmp_path)
+    assert "Deployment" in run(
+        programs / "python", "-m", "shop_operator", "--print-deployment", cwd=tmp_path / "shop"
+    )
     assert "--unused" in run(programs / "kubectl-volumectl", "--help")

@@ -12,6 +12,7 @@ _COMMANDS = {
     "manager": "run the controllers",
     "demo": "run them on a throwaway local control plane, with sample objects",
     "volumes": "show who uses each claim, where, and how full it is",
+    "new": "make an operator project, with its tests and its Dockerfile",
     "migrate": "store every object of a CRD in its storage version, so that others can be removed",
     "generate": "print typed classes for the kinds that CRDs define",
     "disks": "show the nodes' disks, and wipe, adopt or forget one",

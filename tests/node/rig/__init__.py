@@ -23,7 +23,7 @@ when the session starts. It needs root, cgroup v1 and the packages in .ci/packag
 - The API server, pods and ClusterIPs can be reached only from inside, with `node.run`: for smbclient,
   or for the `volumectl` command by its full path. There is no DNS. The machine's files are visible
   there, but /run, /var/lib and /var/log are the node's own.
-- Nothing can be pulled. Use `node.images`, and `node.tag_image` for a "new" one.
+- Nothing can be pulled. Use `node.images`, `node.tag_image` for a "new" one, or `node.build_image`.
 - /dev is the machine's, with its real disks and other clusters' devices. Give the disk agent the exact
   `path` of each of your loop devices, never a pattern such as /dev/loop*.
 - The manager's image runs as user 65532: a pod that opens disks needs `runAsUser: 0` too.

@@ -5,6 +5,7 @@ import configparser
 import contextlib
 import fcntl
 import hashlib
+import importlib.resources
 import io
 import json
 import os
@@ -13,7 +14,7 @@ import ssl
 import sys
 import tarfile
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -33,6 +34,7 @@ BOOTSTRAP = [
 # Starting afresh now and then brings Debian's updates and drops the layers of old builds.
 CACHE_LIFETIME = 14 * 24 * 3600
 BUILD_TIMEOUT = 900
+SITE_PACKAGES = "/opt/volumectl/lib/python3.11/site-packages"
 REFERENCE = "org.opencontainers.image.ref.name"
 
 # The tools' mounts and processes end with us, however we end. buildah keeps locks and
@@ -72,16 +74,30 @@ class Archive:
 @contextlib.contextmanager
 def built_images() -> Iterator[Archive]:
     """Build the work tree as it is now, unless that is what was built last."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "volumectl" / "images"
-    cache.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as files:
-        with cache.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            builder = _Builder(cache)
+        with _locked_builder() as builder:
             builder.build()
             index, names = builder.contents()
             blobs = {name: files.enter_context((builder.layout / name).open("rb")) for name in names}
         yield Archive(index, dict(blobs))
+
+
+def build_project(project: Path, image: str, archive: Path, known: Collection[str]) -> None:
+    """Write the image of a Dockerfile whose BASE is a Python. The blobs with `known` digests are left out."""
+    with _locked_builder() as builder, builder.project(project, image), contextlib.ExitStack() as files:
+        index, names = builder.contents(only=image)
+        names -= {_blob({"digest": digest}) for digest in known}
+        blobs = {name: files.enter_context((builder.layout / name).open("rb")) for name in names}
+        Archive(index, dict(blobs)).write(archive)
+
+
+@contextlib.contextmanager
+def _locked_builder() -> Iterator["_Builder"]:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "volumectl" / "images"
+    cache.parent.mkdir(parents=True, exist_ok=True)
+    with cache.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield _Builder(cache)
 
 
 class _Builder:
@@ -111,10 +127,33 @@ class _Builder:
             source_stamp.write_text(digest)
         shutil.rmtree(self.scratch)
 
-    def contents(self) -> tuple[dict[str, Any], set[str]]:
+    @contextlib.contextmanager
+    def project(self, project: Path, image: str) -> Iterator[None]:
+        """Its image is in the layout for the length of the block."""
+        _empty(self.scratch)
+        options = ["--isolation=chroot", "--pull-never", *_package_access(self.scratch)]
+        # No Python image can be pulled. A stage of ours stands in, which has no volumectl, and is lent pip.
+        base, context = "localhost/python:test", self.scratch / "context"
+        _snapshot(context)
+        stage = ["--layers", f"--build-arg=BASE={BASE}", "--target=dependencies"]
+        self._buildah("build", *options, *stage, f"--tag={base}", context)
+        options.append(f"--volume={importlib.resources.files('pip')}:{SITE_PACKAGES}/pip:ro")
+        before = (self.layout / "index.json").read_text()
+        try:
+            self._buildah("build", *options, f"--build-arg=BASE={base}", f"--tag={image}", project)
+            self._export(image, image)
+            self._buildah("rmi", image)
+            yield
+        finally:
+            (self.layout / "index.json").write_text(before)
+            self._drop_unused_blobs()
+
+    def contents(self, only: str = "") -> tuple[dict[str, Any], set[str]]:
         """The index of the current images, and the paths of their blobs in the layout."""
         index = json.loads((self.layout / "index.json").read_text())
         index["manifests"] = [m for m in index["manifests"] if REFERENCE in m.get("annotations", {})]
+        if only:
+            index["manifests"] = [m for m in index["manifests"] if m["annotations"][REFERENCE] == only]
         names = set()
         for entry in index["manifests"]:
             manifest = json.loads((self.layout / _blob(entry)).read_text())
@@ -138,6 +177,9 @@ class _Builder:
             self._buildah("build", *options, *target, f"--tag={image}", context)
             self._export(image, image)
         self._export(BASE, Images.workload)
+        self._drop_unused_blobs()
+
+    def _drop_unused_blobs(self) -> None:
         index, names = self.contents()
         (self.layout / "index.json").write_text(json.dumps(index))
         for blob in self.layout.glob("blobs/*/*"):

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from . import _config
 from ._commands import REPOSITORY, Argv, CommandFailed
 from ._diagnosis import diagnose
-from ._images import Images
+from ._images import Images, build_project
 from ._install import Installation
 from ._loop import LoopDevice, create_loop_device
 from ._reader import Reader, Unanswered
@@ -130,6 +130,16 @@ class Node:
         reference = f"{image.rpartition(':')[0]}:{tag}"
         self.run(["ctr", "--namespace=k8s.io", "images", "tag", "--force", image, reference])
         return reference
+
+    def build_image(self, project: Path) -> str:
+        """Build a folder's Dockerfile on a BASE that has Python and pip, and return the image's reference."""
+        image, archive = f"localhost/{project.name}:test", self.directory() / "image.tar"
+        containerd = ["ctr", "--namespace=k8s.io"]
+        known = self.run([*containerd, "content", "list", "--quiet"]).stdout.split()
+        build_project(project, image, archive, known)
+        self.run([*containerd, "images", "import", archive], timeout=300)
+        archive.unlink()
+        return image
 
     def loop_device(self, size: int, filesystem: str | None = None) -> LoopDevice:
         """A new device of `size` bytes: all zeros, or formatted as "xfs" (300 MiB or more) or "ext4"."""
