@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import _informers, _peers
+from benchmarks._admission import admission, admission_in_relist
 from benchmarks._chart import chart
 from benchmarks._children import children
 from benchmarks._cluster import Cluster, start_cluster, tune_servers
@@ -22,7 +23,18 @@ from benchmarks._shared_claim import shared_claim
 from tests.support.etcd import EtcdUnavailable, modern_etcd
 from volumectl.testing import ControlPlaneError
 
-SCENARIOS = ("queue", "children", "informer", "manager", "scale", "shared-claim", "disk-claims", "disk-pool")
+SCENARIOS = (
+    "queue",
+    "children",
+    "informer",
+    "manager",
+    "scale",
+    "shared-claim",
+    "disk-claims",
+    "disk-pool",
+    "admission",
+    "admission-relist",
+)
 _FEWEST_PODS = 10
 
 
@@ -81,13 +93,16 @@ async def _run(flags: argparse.Namespace, results: Results) -> None:
     if "children" in chosen:
         async with start_cluster(etcd) as cluster:
             await children(cluster, results, flags.runs, flags.pods // 5)
+    if "admission" in chosen:
+        async with start_cluster(etcd) as cluster:
+            await admission(cluster, results, flags.runs, flags.pods // 10)
     if "shared-claim" in chosen:
         async with start_cluster(etcd) as cluster:
             await shared_claim(cluster, results, flags.runs)
     for name, scenario in {"disk-claims": disk_claims, "disk-pool": disk_pool}.items():
         if name in chosen:
             await scenario(etcd, results, flags.pods // 50)
-    if chosen & {"informer", "manager", "scale"}:
+    if chosen & {"informer", "manager", "scale", "admission-relist"}:
         async with start_cluster(etcd) as cluster:
             await _as_it_grows(cluster, results, chosen, flags.pods, flags.runs)
 
@@ -104,6 +119,8 @@ async def _as_it_grows(cluster: Cluster, results: Results, chosen: set[str], pod
     await cluster.grow_to(pods)
     if "informer" in chosen:
         await _informers.compare(cluster, results, runs, await _informers.python_contenders())
+    if "admission-relist" in chosen:
+        await admission_in_relist(cluster, results, runs)
     if "manager" in chosen:
         await manager.start_only()
         await cluster.bind_claims()

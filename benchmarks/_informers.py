@@ -61,7 +61,7 @@ async def _client_go(cluster: Cluster, results: Results) -> None:
         await process.settles(TIME_LIMIT)
         figures |= {"update": (process.cpu() - before) / updates, "peak": process.peak_megabytes()}
         figures["lone_update"] = await _lone_update(cluster, process)
-        await _force_relist(cluster, process)
+        await force_relist(cluster, process)
         await process.says(r"Caches populated.*\*v1\.Pod\b", TIME_LIMIT)
         await process.settles(TIME_LIMIT)
         results.add("informer", CLIENT_GO, **figures, relist_peak=process.peak_megabytes())
@@ -86,7 +86,7 @@ async def _python(cluster: Cluster, results: Results, name: str, command: list[s
         figures |= {"update": (process.cpu() - before) / updates, "peak": process.peak_megabytes()}
         figures["lone_update"] = await _lone_update(cluster, process)
         if ours:
-            await _force_relist(cluster, process)
+            await force_relist(cluster, process)
             await process.says("too old resource version", TIME_LIMIT)
             await process.says(f"^handled {relisted}$", TIME_LIMIT)
             figures["stall"] = max(figures["stall"], await _stall(process))
@@ -116,7 +116,7 @@ async def _lone_update(cluster: Cluster, process: Process) -> float:
     return (process.cpu() - before) / _LONE_UPDATES
 
 
-async def _force_relist(cluster: Cluster, process: Process) -> None:
+async def force_relist(cluster: Cluster, process: Process) -> None:
     """Afterwards one pod has changed, which the process can learn only from a list."""
     process.signal(signal.SIGSTOP)
     await cluster.expire_watches()

@@ -9,6 +9,7 @@ from benchmarks._results import (
     ASYNCIO,
     CLIENT_GO,
     FIRST_PASS,
+    KOPF,
     MODELS,
     OURS,
     PYTHON_PEERS,
@@ -54,6 +55,11 @@ _FIGURES = {
     "probes": Figure("Live changes"),
     "live_median": Figure("Their median, ms", 1e3),
     "live_p99": Figure("Their p99, ms", 1e3),
+    "validate": Figure("CPU to validate, ms", 1e3),
+    "default": Figure("CPU to default, ms", 1e3),
+    "calls": Figure("Calls"),
+    "call_median": Figure("Their median, ms", 1e3),
+    "call_p99": Figure("Their p99, ms", 1e3),
     "gave_up_after": Figure("Unfinished after, s"),
 }
 _SCENARIOS = {
@@ -61,6 +67,8 @@ _SCENARIOS = {
     "scale": "Pods",
     "children": "A child for each parent",
     "queue": "Queue",
+    "admission": "An admission call",
+    "admission-relist": "Calls during a relist",
     "manager": "The manager",
     "scrape": "Scrapes of the manager",
     "shared-claim": "Pods on one claim",
@@ -111,6 +119,13 @@ def targets(results: Results) -> Iterator[Target]:
     yield Target("Wall time to make the children, to client-go's", ours / theirs, 1.2)
     ours, theirs = (median("queue", name, "cycle") for name in (OURS, ASYNCIO))
     yield Target("Add, get and done, to asyncio.Queue's", ours / theirs, 3)
+    for verb in ("validate", "default"):
+        ours, models = (
+            median("admission", name, verb) / median("admission", KOPF, verb) for name in (OURS, MODELS)
+        )
+        yield Target(f"CPU to {verb} a pod, to kopf's", ours, 0.5, models)
+    ours, models = (1e3 * median("admission-relist", name, "call_p99") for name in (OURS, MODELS))
+    yield Target("An admission call during a relist, p99, ms", ours, 20, models)
     yield from _growth(results)
     for usage in ("", WITH_USAGE):
         few, many = (median("shared-claim", f"{count}{usage}", "cpu") for count in SHARED_CLAIM_PODS)

@@ -241,7 +241,8 @@ class _Writer:
                 # A merge leaves it there, and to send it could undo another writer's change.
                 self._left_out.add((*path, name))
             elif same_kind or self._to.has_field((*path, name)) is not False:
-                sent.setdefault(name, copy.deepcopy(value))
+                # A deep copy, and far quicker than copy's own.
+                sent.setdefault(name, msgspec.to_builtins(value))
 
     def _is_merged(self, path: Path) -> bool:
         return self._to.merges and all(isinstance(step, str) for step in path)
