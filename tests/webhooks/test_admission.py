@@ -7,6 +7,7 @@ import ssl
 
 import aiohttp
 import pytest
+from aiohttp.test_utils import make_mocked_request
 from kubernetes.client import V1Container, V1Pod
 from msgspec import field
 
@@ -26,6 +27,7 @@ from volumectl import (
     to_json,
 )
 from volumectl.testing import eventually
+from volumectl.webhooks._server import Route, Server
 
 
 class Container(Model):
@@ -178,10 +180,10 @@ async def test_a_failure_is_a_clear_refusal_that_tells_no_secret(
         writer.transport.abort()
 
 
-async def review(manager, content, kind="Pod"):
+async def review(manager, content, kind="Pod", **more):
     [hook] = manager.internal.plan().hooks
     request = {"uid": "u", "kind": {"version": "v1", "kind": kind}, "operation": "CREATE", "object": content}
-    return (await hook.review(json.dumps({"request": request}).encode()))["response"]
+    return (await hook.review(json.dumps({"request": request | more}).encode()))["response"]
 
 
 async def test_a_patch_has_only_what_was_changed():
@@ -204,6 +206,30 @@ async def test_a_patch_has_only_what_was_changed():
     assert "is for a Pod" in (await review(manager, content, "Node"))["status"]["message"]
 
 
+@pytest.mark.parametrize("role", ["validator", "defaulter"])
+async def test_a_stored_object_that_does_not_fit_can_be_mended_and_deleted(role):
+    manager, seen = Manager("strict"), []
+
+    class Narrow(Object, api_version="v1", kind="ConfigMap"):
+        data: dict[str, str]
+
+    @getattr(manager, role)(Narrow)
+    async def look(config, request):
+        seen.append((config.data, request.old.data))
+
+    freed = {"metadata": {"name": "c"}}
+    stored = {"metadata": {"name": "c", "finalizers": ["example.com/f"]}}
+
+    async def allows(content, operation="UPDATE"):
+        return (await review(manager, content, "ConfigMap", operation=operation, oldObject=stored))["allowed"]
+
+    assert await allows(freed | {"data": {"a": "b"}})
+    assert await allows(freed)
+    assert not await allows(freed | {"immutable": True})
+    assert role == "defaulter" or await allows(None, "DELETE")
+    assert seen == [({"a": "b"}, {})] + [({}, {})] * (2 if role == "validator" else 0)
+
+
 @pytest.mark.looptime
 async def test_a_function_that_hangs_is_refused_before_the_server_gives_up():
     manager, now = Manager("slow"), asyncio.get_running_loop().time
@@ -217,6 +243,18 @@ async def test_a_function_that_hangs_is_refused_before_the_server_gives_up():
         "message"
     ] == "the validator hang did not answer within 3 s"
     assert 2 < now() - started < 3
+
+
+@pytest.mark.looptime
+@pytest.mark.parametrize(("calls_until", "stops_at"), [(0, 5), (7, 15), (3, 10), (60, 15)])
+async def test_a_replica_that_stops_answers_while_its_service_still_sends_calls(calls_until, stops_at):
+    server, now = Server({}), asyncio.get_running_loop().time
+    route, started = Route(None, 0, lambda *_: None), now()
+    stopping = asyncio.create_task(server.stop(5))
+    while not (await asyncio.wait([stopping], timeout=0.9))[0]:
+        if now() - started < calls_until:
+            await server._answer(route, make_mocked_request("POST", "/", {"Content-Length": "1"}))
+    assert now() - started == pytest.approx(stops_at)
 
 
 def test_the_defaults_lock_nobody_out():
@@ -239,6 +277,9 @@ def test_the_defaults_lock_nobody_out():
         ("secrets", "guard-webhooks"),
         ("validatingwebhookconfigurations", "guard-webhooks"),
     }
+    manager.validator(Unstructured.of("cilium.io/v2", "CiliumEndpoint"), name="theirs")(check)
+    theirs = manager.webhooks(service_account=Key("ops", "guard"))[1]["webhooks"][-1]
+    assert theirs["namespaceSelector"]["matchExpressions"] == pods
     for options, cause in [
         ({"operations": "CREATE"}, "a list of"),
         ({"timeout": 31}, "1 to 30"),

@@ -7,6 +7,7 @@ import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from cryptography import x509
 
 from tests.support.objects import config_map, get_or_none, unstructured
 from tests.support.widgets import ConfigMap
@@ -25,12 +26,16 @@ class Secret(Object, api_version="v1"):
 def test_whatever_may_be_served_is_always_trusted(seed):
     choose, now = random.Random(seed), datetime(2030, 1, 1, tzinfo=UTC)
     stored = next_step({}, None, "a.svc", 90 * DAY, now, False)
-    served, keys = pair_in(stored, "tls", now), set()
+    served, keys, backups = pair_in(stored, "tls", now), set(), [stored]
     for _ in range(300):
         now += timedelta(days=choose.random() * 2)
         before, has_settled = stored, choose.random() < 0.7
         if choose.random() < 0.03:
             stored = choose.choice([{}, {**stored, "tls.key": b"spoilt"}, {**stored, "next.crt": b"spoilt"}])
+        elif choose.random() < 0.03 and (
+            older := [each for each in backups if each["tls.key"] != served.key]
+        ):
+            stored = choose.choice(older[-20:])
         stored = (
             next_step(stored, served, choose.choice(["a.svc", "::1"]), 90 * DAY, now, has_settled) or stored
         )
@@ -40,8 +45,23 @@ def test_whatever_may_be_served_is_always_trusted(seed):
         assert previous.authority in stored["ca.crt"]
         assert has_settled or served.key == previous.key
         keys.add(served.key)
+        backups.append(stored)
     assert 4 <= len(keys) < 30
     assert served.hosts == {"a.svc", "::1"}
+
+
+def test_a_clock_that_is_ahead_makes_a_certificate_that_others_accept():
+    now = datetime.now(UTC)
+    stored = next_step({}, None, "a.svc", 365 * DAY, now + timedelta(days=400), False)
+    assert all(each.not_valid_before_utc < now for each in x509.load_pem_x509_certificates(stored["tls.crt"]))
+    assert next_step(stored, None, "a.svc", 365 * DAY, now, True) is None
+
+
+def test_a_shorter_lifetime_holds_for_the_present_certificate_too():
+    now = datetime.now(UTC)
+    stored = next_step({}, None, "a.svc", 365 * DAY, now, False)
+    assert next_step(stored, None, "a.svc", 9 * DAY, now + timedelta(days=5), True) is None
+    assert "next.crt" in next_step(stored, None, "a.svc", 9 * DAY, now + timedelta(days=7), True)
 
 
 @contextlib.asynccontextmanager
@@ -149,10 +169,42 @@ async def test_replicas_agree_and_rotate_with_no_failed_call(site, replicas, mon
             answers.append(await site.answer())
         assert (set(answers), now.data["tls.key"] != first.data["tls.key"]) == ({"denied"}, True)
 
+        await site.client.patch(now, {"data": first.data})
+        restored = await eventually(
+            lambda: site.client.get(Secret, site.key), lambda it: "next.key" in it.data, timeout=60
+        )
+        await site.cut()
+        assert (restored.data["tls.key"] != first.data["tls.key"], await site.answer()) == (True, "denied")
+
         slow = asyncio.create_task(site.answer("slow"))
         await site.entered.wait()
         asyncio.get_running_loop().call_later(0.5, site.may_answer.set)
     assert await slow == "denied"
+
+
+async def test_a_run_on_a_laptop_leaves_the_installed_operators_authority(site, caplog):
+    theirs = next_step({}, None, "keeper.ops.svc", DAY, datetime.now(UTC), False)["ca.crt"]
+    service = {"namespace": "ops", "name": "keeper"}
+    site.configuration["webhooks"][0]["clientConfig"] = {"service": service, "caBundle": theirs}
+    installed = await site.client.apply(site.configuration)
+    async with site.replica() as manager:
+        await eventually(lambda: not manager.problems(), timeout=60)
+    assert "leads to keeper.ops.svc, not to 127.0.0.1" in caplog.text
+    assert await site.client.get(type(installed), Key.of(installed)) == installed
+
+
+async def test_a_secret_that_cannot_be_renewed_is_still_put_in_force(site, replicas):
+    due = next_step({}, None, "127.0.0.1", 30 * DAY, datetime.now(UTC) - timedelta(days=25), False)
+    labels = {"volumectl.io/webhooks-of": site.key.name.removesuffix("-webhooks")}
+    secret = await site.client.create(
+        Secret(metadata=ObjectMeta(**site.key._asdict(), labels=labels), data=due)
+    )
+    await site.client.patch(secret, {"immutable": True})
+    await site.client.apply(site.configuration)
+    replicas.append(site.replica())
+    async with replicas[0] as manager:
+        await eventually(lambda: "immutable" in "".join(manager.problems()), timeout=60)
+        await eventually(site.answer, lambda it: it == "denied", timeout=60)
 
 
 async def test_a_strangers_secret_is_left_and_a_mounted_one_is_reloaded(site, replicas, tmp_path):

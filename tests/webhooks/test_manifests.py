@@ -8,8 +8,8 @@ from tests.support.widgets import ConfigMap
 from volumectl import Key, Manager, Unstructured
 
 
-def operator():
-    manager = Manager("printed")
+def operator(name="printed"):
+    manager = Manager(name)
 
     @manager.controller(manager.informer(ConfigMap))
     async def reconcile(key): ...
@@ -57,6 +57,13 @@ async def test_the_server_accepts_every_manifest(capsys, kube_client, kube_names
         metadata={"namespace": kube_namespace, "name": "p"}, spec=template["spec"]
     )
     assert await kube_client.create(pod, dry_run=True)
+
+
+@pytest.mark.parametrize("name", ["3d", "n" * 55])
+def test_a_name_that_no_service_can_have_is_refused(capsys, name):
+    with pytest.raises(SystemExit):
+        operator(name).main(["--print-webhooks"])
+    assert "rename the manager" in capsys.readouterr().err
 
 
 def test_with_no_election_two_replicas_never_run(capsys):

@@ -3,8 +3,11 @@
 import json
 import runpy
 import sys
+from typing import Annotated, Literal
 
 import pytest
+from kubernetes.client import V1LabelSelector, V1PodTemplateSpec
+from msgspec import Meta
 
 from tests.support.managers import ROOT, process
 from tests.support.objects import pod_spec, unstructured
@@ -94,6 +97,72 @@ def test_a_note_that_is_forged_or_outdated_changes_nothing(note):
         "metadata": {**METADATA, "annotations": annotations},
     }
     assert convert(old, "v2") == {**SITE, "spec": {"size": 2}}
+
+
+class Strict(Model):
+    host: Annotated[str, Meta(pattern="^[a-z]+$")]
+    mode: Literal["a", "b"]
+    parts: list[Small]
+    template: V1PodTemplateSpec
+
+
+class Selecting(Strict):
+    selector: V1LabelSelector | None = None
+    tags: list[str] | None = None
+    weight: Annotated[int, Meta(le=9)] = 0
+
+
+class Old(CustomResource, api_version="example.com/v1", kind="App"):
+    spec: Strict
+
+
+class New(CustomResource, api_version="example.com/v2", kind="App"):
+    spec: Selecting
+
+
+def apps(check=lambda spec: None):
+    def shared(spec):
+        check(spec)
+        return {name: getattr(spec, name) for name in Strict.__struct_fields__}
+
+    manager = Manager("apps")
+    manager.converter(Old, New)(lambda app: New(spec=Selecting(**shared(app.spec))))
+    manager.converter(New, Old)(lambda app: Old(spec=Strict(**shared(app.spec))))
+    return manager
+
+
+WHOLE = {"host": "a", "mode": "b", "parts": [], "template": {}}
+
+
+def there_and_back(spec):
+    app = {"apiVersion": "example.com/v2", "kind": "App", "metadata": {"name": "a"}, "spec": spec}
+    return convert(convert(app, "v1", apps()), "v2", apps())["spec"]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        WHOLE | {"selector": {}, "tags": []},
+        WHOLE | {"host": "Older than the pattern", "weight": 3},
+        {"parts": [{}], "weight": 3},
+    ],
+)
+def test_an_empty_field_and_an_object_that_no_longer_fits_come_back(spec):
+    assert there_and_back(spec) == spec
+
+
+def test_a_kept_field_that_no_longer_fits_takes_no_other_along():
+    assert there_and_back(WHOLE | {"tags": ["t"], "weight": 10}) == WHOLE | {"tags": ["t"]}
+
+
+def test_the_kit_finds_a_converter_that_would_fail_an_apply():
+    with pytest.raises(AssertionError, match=r"IndexError.*server-side apply"):
+        check_conversions(apps(lambda spec: spec.host[0]), only_in_one=["spec"], examples=1)
+
+
+def test_versions_share_the_room_that_kubectl_apply_has(caplog):
+    [crd] = apps().crds()
+    assert (len(json.dumps(crd, separators=(",", ":"))) < 255 * 1024, caplog.text) == (True, "")
 
 
 async def test_a_converter_that_fails_names_the_object_and_no_more():
@@ -191,6 +260,15 @@ async def test_the_cron_job_story(caplog):
                 "4",
                 86400,
             )
+
+            # An applier changes its version, so the server converts the object without that one's fields.
+            first = cron(V1, "1 2 3 * *", "moved")
+            first["spec"]["job"] = {**job, "backoffLimit": 2}
+            await client.apply(first)
+            moved = await client.apply(cron(V2, {"hour": "7"}, "moved"))
+            assert (moved["spec"]["schedule"]["hour"], "backoffLimit" in moved["spec"]["job"]) == ("7", False)
+            assert (await client.apply(cron(V1, "8 * * * *", "moved")))["spec"]["schedule"] == "8 * * * *"
+            await client.delete(moved)
 
             [crd] = manager.crds()
             one, two = crd["spec"]["versions"]

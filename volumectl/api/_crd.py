@@ -105,13 +105,7 @@ class CustomResource(Object, metaclass=CustomResourceType):
         """The CustomResourceDefinition, as a dict."""
         resource = resource_of(cls)
         definition = definition_of(cls) or cls
-        schema = model_schema(definition, skip="metadata")
-        schema["properties"] = {
-            "apiVersion": {"type": "string"},
-            "kind": {"type": "string"},
-            "metadata": {"type": "object"},
-            **schema["properties"],
-        }
+        schema = whole_schema(definition)
         version: dict[str, Any] = {"name": resource.version, "served": cls._version.served, "storage": True}
         if cls._version.deprecated:
             version |= {"deprecated": True, "deprecationWarning": cls._version.deprecated}
@@ -129,7 +123,7 @@ class CustomResource(Object, metaclass=CustomResourceType):
             version["selectableFields"] = _selectable_fields(cls._selectable, schema)
         if cls._columns:
             version["additionalPrinterColumns"] = _printer_columns(cls._columns)
-        version["schema"] = {"openAPIV3Schema": _fit_for_apply(schema, resource.kind)}
+        version["schema"] = {"openAPIV3Schema": fit_for_apply([schema], resource.kind)[0]}
         names = {"kind": resource.kind, "plural": resource.plural, "singular": resource.kind.lower()}
         return {
             "apiVersion": "apiextensions.k8s.io/v1",
@@ -148,6 +142,12 @@ def definition_of(kind: type) -> type[CustomResource] | None:
     """The class that named the kind, if it is a custom resource. A subclass with no keywords is a view."""
     named = next((base for base in kind.__mro__ if "_resource" in vars(base)), object)
     return named if issubclass(named, CustomResource) else None
+
+
+def whole_schema(definition: type[CustomResource]) -> Schema:
+    schema = model_schema(definition, skip="metadata")
+    head = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
+    return {**schema, "properties": head | schema["properties"]}
 
 
 def asks_for_storage(definition: type[CustomResource]) -> bool:
@@ -201,12 +201,16 @@ def _require_field(
         raise TypeError(f"{keyword} names {path}, which must be of the type {' or '.join(types)}")
 
 
-def _fit_for_apply(schema: Schema, kind: str) -> Schema:
-    """With as many levels of the official models' descriptions as there is room for."""
+def has_room(schemas: list[Schema]) -> bool:
+    text = json.dumps(schemas, separators=(",", ":"))
+    # Go writes each of these characters as six.
+    return len(text) + 5 * sum(map(text.count, "<>&")) <= _ROOM_FOR_SCHEMA
+
+
+def fit_for_apply(schemas: list[Schema], kind: str) -> list[Schema]:
+    """Those of a CRD's versions, with as many levels of the official models' descriptions as will fit."""
     for levels in (99, 4, 3, 2, 1, 0):
-        text = json.dumps(fit := fitted(schema, levels), separators=(",", ":"))
-        # Go writes each of these characters as six.
-        if len(text) + 5 * sum(map(text.count, "<>&")) <= _ROOM_FOR_SCHEMA:
+        if has_room(fit := [fitted(each, levels) for each in schemas]):
             return fit
     logger.warning("the CRD of %s is too large for `kubectl apply`: add --server-side", kind)
     return fit

@@ -3,7 +3,14 @@
 import re
 from typing import Any
 
-from volumectl.api._crd import CustomResource, asks_for_storage, definition_of
+from volumectl.api._crd import (
+    CustomResource,
+    asks_for_storage,
+    definition_of,
+    fit_for_apply,
+    has_room,
+    whole_schema,
+)
 from volumectl.api._object import resource_of
 
 
@@ -40,6 +47,10 @@ def merge_crds(*kinds: type[CustomResource]) -> dict[str, Any]:
         if values := dict.fromkeys(each for spec in specs for each in spec["names"].get(field, ())):
             names[field] = list(values)
     versions = [{**crd["spec"]["versions"][0], "storage": kind is chosen[0]} for kind, crd in ordered]
+    if len(versions) > 1 and not has_room([each["schema"] for each in versions]):
+        schemas = fit_for_apply([whole_schema(kind) for kind, _ in ordered], names["kind"])
+        for version, schema in zip(versions, schemas, strict=True):
+            version["schema"] = {"openAPIV3Schema": schema}
     return {**first, "spec": {**first["spec"], "names": names, "versions": versions}}
 
 

@@ -9,6 +9,7 @@ from volumectl.api._object import MetadataOnly, metadata_of, resource_of
 from volumectl.api._official_schema import FREE_FORM, Schema, official_schema
 from volumectl.api._origin import ABSENT, Document, Path, document_of, value_at, was_read
 from volumectl.api._quantity import QUANTITY_LIMITS
+from volumectl.api._reading import convert
 from volumectl.api._resource import Resource, describe_official
 from volumectl.api._selectors import Labels, label_filter, requirements_of
 from volumectl.api._writing import Destination, dotted, plain
@@ -27,6 +28,7 @@ __all__ = [
     "Resource",
     "Schema",
     "codec",
+    "convert",
     "definition_of",
     "describe_official",
     "document_of",

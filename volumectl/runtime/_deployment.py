@@ -11,7 +11,7 @@ from volumectl.webhooks.internal import PORT
 
 WEBHOOKS_READY = "/readyz/webhooks"
 # For the passes in flight, and then for the webhooks' last calls.
-_GRACE = 45
+_GRACE = 60
 
 
 def deployment(plan: Plan, account: Key, image: str, flags: Sequence[str]) -> dict[str, Any]:

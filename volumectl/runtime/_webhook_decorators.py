@@ -52,8 +52,8 @@ class WebhookDecorators:
         """A decorator for `async def check(obj, request)`, which refuses a write by raising `Denied`.
 
         It is called for the objects that `labels` selects, in the namespaces that `namespace_labels` does.
-        By default that is all, except that a built-in kind is not judged in the operator's own namespace or
-        the system's. `failure_policy` decides a write that it fails on, or cannot be reached for.
+        By default that is all, except that only a `CustomResource` is judged in the operator's own namespace
+        and the system's. `failure_policy` decides a write that it fails on, or cannot be reached for.
         """
         return self._hook(
             "validator", kind, name, operations, labels, namespace_labels, failure_policy, timeout

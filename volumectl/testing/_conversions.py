@@ -8,7 +8,7 @@ from typing import Any
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from volumectl import DecodeError, Manager, from_json
+from volumectl import DecodeError, Error, Manager, from_json
 from volumectl.api.internal import definition_of, resource_of
 
 Schema = dict[str, Any]
@@ -83,6 +83,12 @@ def _check(
             )
 
     returns_whole()
+    try:
+        converters.convert(head, resource_of(target).api_version)
+    except Error as error:
+        raise AssertionError(
+            f"{error}. A server-side apply converts objects whose fields are empty"
+        ) from error
 
 
 def _values(schema: Schema, depth: int) -> st.SearchStrategy[Any]:

@@ -16,6 +16,7 @@ from volumectl.api import DecodeError, Selector
 from volumectl.api.internal import ABSENT, Path, Resource, codec, resource_of, value_at
 from volumectl.client.internal import Body, step, steps_of
 from volumectl.webhooks._failures import reported
+from volumectl.webhooks._lenient import read_leniently
 from volumectl.webhooks._request import AdmissionRequest, Denied, Operation, User
 
 _NULL = msgspec.Raw(b"null")
@@ -100,7 +101,6 @@ class Hook:
 
     async def _judge(self, asked: _Question, warnings: list[str]) -> Body:
         resource = self.resource
-        decode: Callable[[bytes], object] = codec.decoder_for(self.kind)
         if asked.kind != _Kind(resource.kind, resource.version, resource.group):
             cause = (
                 f"{self} is for a {resource.kind} of {resource.api_version}: install its configuration again"
@@ -109,11 +109,17 @@ class Hook:
         old = None if asked.old_object == _NULL else bytes(asked.old_object)
         data = old or b"" if asked.operation == "DELETE" else bytes(asked.object)
         try:
-            obj = decode(data)
+            obj = self._read(data, old)
         except DecodeError as error:
             return self._undecided(400, "BadRequest", f"the {resource.kind} {error}", warnings)
+        if obj is None:
+            return {"allowed": True}
         request = AdmissionRequest(
-            asked.operation, asked.user_info, bool(asked.dry_run), lambda: old and decode(old), warnings
+            asked.operation,
+            asked.user_info,
+            bool(asked.dry_run),
+            lambda: old and read_leniently(self.kind, old),
+            warnings,
         )
 
         async def call(subject: object) -> None:
@@ -134,11 +140,24 @@ class Hook:
         patch = base64.b64encode(codec.encode(steps)).decode()
         return {"allowed": True, "patchType": "JSONPatch", "patch": patch}
 
+    def _read(self, data: bytes, old: bytes | None) -> object | None:
+        """What is stored may not fit, and must still be able to lose a finalizer. It gets no defaults."""
+        try:
+            return codec.decoder_for(self.kind)(data)
+        except DecodeError:
+            if not old or _beside_metadata(old) != _beside_metadata(data):
+                raise
+        return read_leniently(self.kind, data) if self.role == "validator" else None
+
     def _undecided(self, code: int, reason: str, cause: str, warnings: list[str]) -> Body:
         if self.failure_policy == "Fail":
             return _refusal(code, reason, cause)
         warnings.append(cause)
         return {"allowed": True}
+
+
+def _beside_metadata(data: bytes) -> Body:
+    return {**codec.decode(data), "metadata": None}
 
 
 def _refusal(code: int, reason: str, message: str) -> Body:

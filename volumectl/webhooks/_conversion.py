@@ -8,6 +8,7 @@ The metadata is the original's throughout, whatever a converter does.
 import asyncio
 import contextlib
 import copy
+import functools
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,15 +16,27 @@ from typing import Any
 import msgspec
 
 from volumectl.api import DecodeError, Error, Key, to_json
-from volumectl.api.internal import ABSENT, Path, Resource, codec, definition_of, resource_of, value_at
+from volumectl.api.internal import (
+    ABSENT,
+    Path,
+    Resource,
+    codec,
+    definition_of,
+    part_at,
+    resource_of,
+    value_at,
+)
 from volumectl.client import ConfigError
 from volumectl.client.internal import Body, key_in
 from volumectl.webhooks._failures import reported
+from volumectl.webhooks._lenient import read_leniently
 
 KEPT = "volumectl.io/kept-for-"
 _HEAD = ("apiVersion", "kind", "metadata")
 # How many objects of a list are converted before other tasks get a turn.
 _SLICE = 20
+# Of a note that does not fit as a whole. Each try reads the object, and a forged note can be long.
+_MOST_TRIED = 100
 
 
 class _Question(msgspec.Struct):
@@ -110,7 +123,7 @@ class Converters:
     def lost(self, content: Body, source: type, target: type) -> list[str]:
         """The fields that the author's own functions do not bring back from `target`."""
         returned = self._unaided(self._unaided(content, source, target), target, source)
-        return [".".join(each.path) for each in _differences(_body(content), _body(returned), ())]
+        return [".".join(each.path) for each in _lost(content, returned, source)]
 
     def _unaided(self, content: Body, source: type, target: type) -> Body:
         resource = resource_of(source)
@@ -123,7 +136,7 @@ class Converters:
         converted = _restored(
             self._call(content, source, target), annotations.pop(_kept_for(target), ""), target
         )
-        if lost := list(_differences(_body(content), _body(self._unaided(converted, target, source)), ())):
+        if lost := _lost(content, self._unaided(converted, target, source), source):
             annotations[_kept_for(source)] = codec.encode_sorted(lost).decode()
         else:
             annotations.pop(_kept_for(source), None)
@@ -133,7 +146,7 @@ class Converters:
     def _call(self, content: Body, source: type, target: type) -> Body:
         resource, key = resource_of(target), key_in(content)
         try:
-            obj: object = codec.decoder_for(source)(codec.encode(content))
+            obj = read_leniently(source, codec.encode(content))
         except DecodeError as error:
             raise ConversionFailed(f"the {resource.kind} {key} {error}") from None
         try:
@@ -176,14 +189,37 @@ def _body(content: Body) -> Body:
     return {name: value for name, value in content.items() if name not in _HEAD}
 
 
+def _fits(kind: type, content: Body) -> bool:
+    try:
+        codec.decoder_for(kind)(codec.encode(content))
+    except DecodeError:
+        return False
+    return True
+
+
+def _lost(original: Body, returned: Body, kind: type) -> list[_Kept]:
+    @functools.cache
+    def typed() -> list[object]:
+        return [codec.decoder_for(kind)(codec.encode(each)) for each in (original, returned)]
+
+    def matters(kept: _Kept) -> bool:
+        if any(each not in ([], {}) for each in (*kept.original, *kept.returned)):
+            return True
+        # Empty and absent can be one list to the type, or a selector of everything and no selector.
+        try:
+            one, other = (part_at(each, tuple(kept.path)) for each in typed())
+        except DecodeError:
+            return True
+        return bool(one != other)
+
+    return list(filter(matters, _differences(_body(original), _body(returned), ())))
+
+
 def _differences(original: Any, returned: Any, path: Path) -> Iterator[_Kept]:
     if isinstance(original, dict) and isinstance(returned, dict):
         for name in sorted(original.keys() | returned.keys()):
             yield from _differences(original.get(name, ABSENT), returned.get(name, ABSENT), (*path, name))
-    # A model reads a list or a map that is absent as an empty one.
-    elif _boxed(original) != _boxed(returned) and not all(
-        each in (ABSENT, [], {}) for each in (original, returned)
-    ):
+    elif _boxed(original) != _boxed(returned):
         yield _Kept([*map(str, path)], _boxed(original), _boxed(returned))
 
 
@@ -192,18 +228,29 @@ def _boxed(value: Any) -> list[Any]:
 
 
 def _restored(content: Body, note: str, kind: type) -> Body:
-    # Anyone who can write the object can write the annotation, so it counts only if the result fits the type.
-    with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError, DecodeError):
-        whole = copy.deepcopy(_body(content))
-        for each in msgspec.json.decode(note, type=list[_Kept]):
-            parent, name = value_at(whole, each.path[:-1]), each.path[-1]
-            if isinstance(parent, dict) and _boxed(parent.get(name, ABSENT)) == each.returned:
-                parent.pop(name, None)
-                parent.update((name, value) for value in each.original)
-        whole |= {name: content[name] for name in _HEAD}
-        codec.decoder_for(kind)(codec.encode(whole))
-        return whole
+    """Whoever can write the object can write the note, so a field counts only if it fits the type."""
+    with contextlib.suppress(ValueError, RecursionError, DecodeError):
+        fields = msgspec.json.decode(note, type=list[_Kept])
+        fields = [each for each in fields if each.path and each.path[0] not in _HEAD]
+        if _fits(kind, whole := _with_fields(content, fields)):
+            return whole
+        if not _fits(kind, content):
+            read_leniently(kind, codec.encode(whole))
+            return whole
+        for each in fields[:_MOST_TRIED]:
+            if _fits(kind, whole := _with_fields(content, [each])):
+                content = whole
     return content
+
+
+def _with_fields(content: Body, fields: list[_Kept]) -> Body:
+    whole = copy.deepcopy(content)
+    for each in fields:
+        parent, name = value_at(whole, each.path[:-1]), each.path[-1]
+        if isinstance(parent, dict) and _boxed(parent.get(name, ABSENT)) == each.returned:
+            parent.pop(name, None)
+            parent.update((name, value) for value in each.original)
+    return whole
 
 
 def _shape(schema: Any, *, is_names: bool = False) -> Any:

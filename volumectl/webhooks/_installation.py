@@ -7,7 +7,8 @@ from typing import Any
 from yarl import URL
 
 from volumectl.api import Unstructured
-from volumectl.api.internal import requirements_of
+from volumectl.api.internal import definition_of, requirements_of
+from volumectl.client import ConfigError
 from volumectl.client.internal import Body
 from volumectl.webhooks._admission import Hook
 from volumectl.webhooks._conversion import Converters
@@ -21,6 +22,13 @@ CONFIGURATIONS = {
 Definition = Unstructured.of("apiextensions.k8s.io/v1", "CustomResourceDefinition")
 Secret = Unstructured.of("v1", "Secret")
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
+
+
+def host_in(client_config: Body) -> str:
+    """The name that the server expects in the certificate."""
+    if service := client_config.get("service"):
+        return f"{service['name']}.{service['namespace']}.svc"
+    return URL(client_config["url"]).raw_host or ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,7 +52,7 @@ class Installation:
 
     @property
     def host(self) -> str:
-        return URL(self.url).raw_host or "" if self.url else f"{self.name}.{self.namespace}.svc"
+        return host_in(self._client_config("/"))
 
     def trusting(self) -> list[tuple[type[Unstructured], str]]:
         """The kind and name of each object that needs our certificate authority."""
@@ -68,6 +76,11 @@ class Installation:
         return {**crd, "spec": {**crd["spec"], "conversion": {"strategy": "Webhook", "webhook": webhook}}}
 
     def _service(self) -> Body:
+        if len(self.name) > 63 or not self.name[0].isalpha():
+            raise ConfigError(
+                f"a Service cannot be named {self.name}: that starts with a letter and has at most 63 "
+                "characters, so rename the manager"
+            )
         return {
             "apiVersion": "v1",
             "kind": "Service",
@@ -108,8 +121,9 @@ class Installation:
         )
         if hook.namespace_labels is not None:
             return found + requirements_of(hook.namespace_labels)
-        # With the operator down, nobody could make the pods that bring it back. Custom kinds risk less.
-        if hook.resource.built_in:
+        # With the operator down, nobody could make the pods that bring it back, or what a network
+        # plugin needs for them. Nothing of that sort waits for a kind that the operator itself defines.
+        if not definition_of(hook.kind):
             spared = sorted({"kube-system", "kube-node-lease", self.namespace})
             found.append({"key": _NAMESPACE_NAME, "operator": "NotIn", "values": spared})
         return found

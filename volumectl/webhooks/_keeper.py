@@ -16,8 +16,8 @@ from volumectl.api.internal import Path, value_at
 from volumectl.client import AlreadyExists, Client, Conflict, NotFound
 from volumectl.client.internal import step
 from volumectl.informers import Informer, SharedInformerFactory
-from volumectl.webhooks._certificates import BUNDLE, Data, Pair, next_step, pair_in
-from volumectl.webhooks._installation import Definition, Installation, Secret
+from volumectl.webhooks._certificates import BUNDLE, Data, Pair, next_step, to_serve
+from volumectl.webhooks._installation import Definition, Installation, Secret, host_in
 
 logger = logging.getLogger("volumectl.webhooks")
 
@@ -25,6 +25,7 @@ _LABEL = "volumectl.io/webhooks-of"
 # Long enough for every API server and replica to have seen a change.
 _LONGEST_SETTLE = 60.0
 _LOOK_AGAIN = 5.0
+_NOT_YET = "the webhooks' certificate is not in force yet"
 
 
 class Keeper:
@@ -44,8 +45,9 @@ class Keeper:
         self._served: Pair | None = None
         # What is in the Secret and in force everywhere, and since when.
         self._in_force: tuple[Data, float] | None = None
-        self._trouble = ["the webhooks' certificate is not in force yet"]
+        self._trouble = [_NOT_YET]
         self._was_trusted = False
+        self._elsewhere: dict[Informer[Unstructured], str] = {}
 
     def problems(self) -> list[str]:
         return self._factory.problems() or self._trouble
@@ -60,8 +62,10 @@ class Keeper:
             await self._factory.wait_for_cache_sync()
             while True:
                 self._changed.clear()
+                trouble: list[str] = []
                 try:
-                    await self._keep()
+                    await self._keep(trouble)
+                    self._note(trouble if self._was_trusted else [*trouble, _NOT_YET])
                 except (Conflict, AlreadyExists, NotFound):
                     pass  # Another replica was first, and its write wakes this one.
                 except Error as error:
@@ -70,13 +74,13 @@ class Keeper:
                     async with asyncio.timeout(min(_LOOK_AGAIN, self._settle / 2)):
                         await self._changed.wait()
 
-    async def _keep(self) -> None:
+    async def _keep(self, trouble: list[str]) -> None:
         secret, now = self._secrets.lister.get(self._key), datetime.now(UTC)
         if secret and (secret["metadata"].get("labels") or {}).get(_LABEL) != self._of.instance:
             raise Error(f"the Secret {self._key} is not this operator's: delete it, or mount it")
         encoded = secret.get("data", {}) if secret else {}
         stored = {name: base64.b64decode(text) for name, text in encoded.items()}
-        if (pair := pair_in(stored, "tls", now)) and pair != self._served:
+        if (pair := to_serve(stored, self._served, now)) and pair != self._served:
             await self._serve(pair.chain, pair.key)
             self._served = pair
         clock = asyncio.get_running_loop().time
@@ -84,12 +88,16 @@ class Keeper:
         if self._factory.problems() or (self._in_force and self._in_force[0] != stored):
             self._in_force = None
         has_settled = self._in_force is not None and clock() - self._in_force[1] >= self._settle
+        # First, so that a good certificate is in force even while the Secret cannot be written.
+        if pair and pair.authority in stored.get(BUNDLE, b""):
+            if not await self._spread(
+                base64.b64encode(stored[BUNDLE]).decode(), pair.hosts | {self._of.host}, trouble
+            ):
+                self._in_force = None
+                return
+            self._in_force, self._was_trusted = self._in_force or (stored, clock()), True
         if wanted := next_step(stored, self._served, self._of.host, self._lifetime, now, has_settled):
             await self._store(secret, wanted)
-        elif await self._spread(base64.b64encode(stored[BUNDLE]).decode()):
-            self._in_force, self._was_trusted = self._in_force or (stored, clock()), True
-        else:
-            self._in_force = None
 
     async def _store(self, secret: Unstructured | None, wanted: Data) -> None:
         data = {name: base64.b64encode(value).decode() for name, value in wanted.items()}
@@ -101,19 +109,26 @@ class Keeper:
             await self._client.apply(Secret(metadata=metadata, type="kubernetes.io/tls", data=data))
         logger.info("renewed the Secret %s", self._key)
 
-    async def _spread(self, bundle: str) -> bool:
+    async def _spread(self, bundle: str, hosts: frozenset[str], trouble: list[str]) -> bool:
         """Whether each object that is installed had it already."""
-        trouble, is_everywhere = [], True
+        is_everywhere = True
         for informer, key in self._trusting:
             obj = informer.lister.get(key)
-            if obj is None or not (places := list(_places_in(obj))):
+            if obj is None or not (places := dict(_places_in(obj))):
                 flag = "--print-crds" if key.name != self._of.name else "--print-webhooks"
                 trouble.append(f"{key.name} has no webhooks yet: apply what {flag} prints")
-            elif steps := [step("add", each, bundle) for each in places if value_at(obj, each) != bundle]:
+                continue
+            # Another installation's, as when this one runs on a laptop. Our authority would break it.
+            ours = [each for each, host in places.items() if host in hosts]
+            if not ours and self._elsewhere.get(informer) != (theirs := min(places.values())):
+                self._elsewhere[informer] = theirs
+                logger.warning(
+                    "%s leads to %s, not to %s, so it is left alone", key.name, theirs, self._of.host
+                )
+            if steps := [step("add", each, bundle) for each in ours if value_at(obj, each) != bundle]:
                 await self._confirm(bundle)
                 await self._client.patch(obj, steps, if_unchanged=True)
                 is_everywhere = False
-        self._note(trouble)
         return is_everywhere
 
     async def _confirm(self, bundle: str) -> None:
@@ -136,9 +151,10 @@ class Keeper:
         return informer
 
 
-def _places_in(obj: Unstructured) -> Iterator[Path]:
+def _places_in(obj: Unstructured) -> Iterator[tuple[Path, str]]:
+    """Where each bundle goes, and the host that it is for."""
     if not isinstance(obj, Definition):
-        for number in range(len(obj.get("webhooks") or ())):
-            yield "webhooks", number, "clientConfig", "caBundle"
-    elif value_at(obj, config := ("spec", "conversion", "webhook", "clientConfig")):
-        yield *config, "caBundle"
+        for number, webhook in enumerate(obj.get("webhooks") or ()):
+            yield ("webhooks", number, "clientConfig", "caBundle"), host_in(webhook["clientConfig"])
+    elif isinstance(config := value_at(obj, path := ("spec", "conversion", "webhook", "clientConfig")), dict):
+        yield (*path, "caBundle"), host_in(config)

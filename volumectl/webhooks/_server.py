@@ -16,6 +16,7 @@ from volumectl.client.internal import Body, load_pair
 
 # The longest that the API server waits for a webhook.
 _PATIENCE = 30.0
+_MOST_LINGERS = 3
 
 
 class Route(NamedTuple):
@@ -33,7 +34,7 @@ class Server:
         self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._context.sni_callback = self._on_hello
         self._newest: ssl.SSLContext | None = None
-        self._is_leaving = False
+        self._is_leaving, self._was_called = False, False
 
     async def start(self, host: str, port: int) -> int:
         await self._runner.setup()
@@ -51,10 +52,14 @@ class Server:
         self._newest = context
 
     async def stop(self, linger: float) -> None:
-        """For `linger` seconds it still answers, but has each caller connect afresh, and so elsewhere."""
+        """It answers until `linger` seconds bring no call, but has each caller connect afresh, elsewhere."""
         self._is_leaving = True
         try:
-            await asyncio.sleep(linger)
+            for _ in range(_MOST_LINGERS):
+                self._was_called = False
+                await asyncio.sleep(linger)
+                if not self._was_called:
+                    break
         finally:
             await self._runner.cleanup()
 
@@ -63,7 +68,7 @@ class Server:
             connection.context = self._newest
 
     async def _answer(self, route: Route, request: web.Request) -> web.Response:
-        started = asyncio.get_running_loop().time()
+        started, self._was_called = asyncio.get_running_loop().time(), True
         response = await _respond(route, request)
         route.record(response.status, asyncio.get_running_loop().time() - started)
         if self._is_leaving:

@@ -4,16 +4,13 @@ import importlib.util
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from volumectl._util.histogram import Histogram
 from volumectl._util.tasks import Tasks
 from volumectl.client import Client, ConfigError
 from volumectl.webhooks._installation import CONVERSION_PATH, Installation
 from volumectl.webhooks._mounted import Mounted
-
-if TYPE_CHECKING:
-    pass
 
 # A review has the old object and the new, of up to 3 MiB each. A conversion can be of a whole page.
 _ADMISSION_BYTES, _CONVERSION_BYTES = 8 * 2**20, 64 * 2**20
