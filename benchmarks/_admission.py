@@ -1,6 +1,6 @@
 """Scenarios of an admission call on a pod: its CPU, and how long it takes while the informer relists.
 
-The benchmark calls as the API server would, over a kept TLS connection, so the server's own time is left out.
+The benchmark calls as the API server would, over kept TLS connections, so the server's time is left out.
 """
 
 import asyncio
@@ -31,7 +31,7 @@ Call = Callable[[str], Coroutine[None, None, float]]
 
 _PATHS = {"validate": "/validator/check", "default": "/defaulter/label"}
 _OURS = {OURS: contender("our_webhooks"), MODELS: [*contender("our_webhooks"), "--models"]}
-_BETWEEN_CALLS = 0.01
+_BETWEEN_CALLS, _CONNECTIONS = 0.01, 8
 
 
 async def admission(cluster: Cluster, results: Results, runs: int, calls: int) -> None:
@@ -55,6 +55,7 @@ async def admission_in_relist(cluster: Cluster, results: Results, runs: int) -> 
         for name, command in _OURS.items():
             async with _serving(cluster, [*command, str(synced), str(relisted)]) as (process, call):
                 await process.says(f"^handled {synced}$", TIME_LIMIT)
+                await asyncio.gather(*(call("default") for _ in range(_CONNECTIONS)))
                 await force_relist(cluster, process)
                 await process.says("too old resource version", TIME_LIMIT)
                 calls: list[asyncio.Task[float]] = []
@@ -75,7 +76,8 @@ async def _serving(cluster: Cluster, command: Sequence[str | Path]) -> AsyncIter
     files = next_step({}, None, "127.0.0.1", 86400, datetime.now(UTC), False) or {}
     with socket.create_server(("127.0.0.1", 0)) as spare:
         address = f"127.0.0.1:{spare.getsockname()[1]}"
-    connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cadata=files["ca.crt"].decode()))
+    tls = ssl.create_default_context(cadata=files["ca.crt"].decode())
+    connector = aiohttp.TCPConnector(ssl=tls, limit=_CONNECTIONS, keepalive_timeout=2 * TIME_LIMIT)
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             await asyncio.to_thread(Path(folder, name).write_bytes, content)

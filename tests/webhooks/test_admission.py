@@ -194,9 +194,11 @@ async def test_a_patch_has_only_what_was_changed():
         pod.spec.containers[0].image = "other"
         pod.spec.containers.append(V1Container(name="sidecar"))
         pod.metadata.labels = {"a/b~": "c"}
+        assert pod.metadata.managed_fields is None
 
     content = pod("ns", "p", "data", labels={"old": "x"})
     content["spec"]["containers"][0]["fromTheFuture"] = True
+    content["metadata"]["managedFields"] = [{"manager": "kubectl"}]
     assert sorted(json.loads(base64.b64decode((await review(manager, content))["patch"])), key=str) == [
         {"op": "add", "path": "/metadata/labels/a~1b~0", "value": "c"},
         {"op": "add", "path": "/spec/containers/-", "value": to_json(V1Container(name="sidecar"))},

@@ -45,6 +45,7 @@ class _Review(msgspec.Struct):
 
 
 _decode_review = msgspec.json.Decoder(_Review).decode
+_split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,6 +109,8 @@ class Hook:
             return self._undecided(400, "BadRequest", cause, warnings)
         old = None if asked.old_object == _NULL else bytes(asked.old_object)
         data = old or b"" if asked.operation == "DELETE" else bytes(asked.object)
+        if self.role == "defaulter":
+            data = _without_managed_fields(data)
         try:
             obj = self._read(data, old)
         except DecodeError as error:
@@ -154,6 +157,14 @@ class Hook:
             return _refusal(code, reason, cause)
         warnings.append(cause)
         return {"allowed": True}
+
+
+def _without_managed_fields(data: bytes) -> bytes:
+    """They are the server's to keep, and to look for a change in them would take longer than all else."""
+    parts = _split(data)
+    metadata = _split(parts.get("metadata", b"{}"))
+    metadata.pop("managedFields", None)
+    return codec.encode({**parts, "metadata": metadata})
 
 
 def _beside_metadata(data: bytes) -> Body:
