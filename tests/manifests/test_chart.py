@@ -242,6 +242,7 @@ async def software(plane):
     return {name: uid for name, uid in found.items() if "volumectl" in name}
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("major", ["4"])
 async def test_an_upgrade_changes_the_crds_and_an_uninstall_keeps_them_and_the_data(control_plane, site):
     plane = control_plane
@@ -278,6 +279,7 @@ async def is_accepted(plane, manifest):
         return await plane.kubectl("apply", "-f-", input=manifest)
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("major", VERSIONS)
 async def test_an_installation_by_kustomize_moves_to_the_chart_in_place(control_plane, site):
     async def manager():
