@@ -11,6 +11,7 @@ samba-tool domain provision --realm=CORP.TEST --domain=OFFICE --adminpass=Pass-w
 # One process, since each run of samba-tool takes a second to start.
 /usr/bin/python3 - <<'PYTHON'
 from samba.auth import system_session
+from samba.dsdb import GTYPE_DISTRIBUTION_GLOBAL_GROUP
 from samba.param import LoadParm
 from samba.samdb import SamDB
 
@@ -22,5 +23,7 @@ for name in ("writer", "reader", "outsider"):
 for group, members in {"Sales & Co (EU)": ["writer", "reader"], "interns": ["reader"]}.items():
     directory.newgroup(group)
     directory.add_remove_group_members(group, members)
+directory.newgroup("newsletter", grouptype=GTYPE_DISTRIBUTION_GLOBAL_GROUP)
+directory.add_remove_group_members("newsletter", ["reader"])
 PYTHON
 exec samba --interactive --model=single

@@ -207,7 +207,7 @@ def test_a_domain_group_edits_a_running_applications_file(node, office, controll
     office.apply("SMBClass", office.namespace, spec={"activeDirectory": directory})
     office.apply("Secret", "join", stringData={"username": "Administrator", "password": "Wrong-word1"})
     share = {"name": "app", "claimName": "documents", "runAs": {"user": 1000, "group": 1000}}
-    share |= {"groups": ["sales & co (eu)", "typo"], "readOnlyGroups": ["interns"]}
+    share |= {"groups": ["sales & co (eu)", "typo", "newsletter", "Users"], "readOnlyGroups": ["interns"]}
     office.apply("SMB", "files", spec={"shares": [share], "className": office.namespace, "auditLog": True})
     office.reports("DomainUnreachable")
 
@@ -249,7 +249,9 @@ def test_a_domain_group_edits_a_running_applications_file(node, office, controll
             lambda: servers() and node.wait_ready(office.namespace, servers()[0]["metadata"]["name"], 300)
         )
         status = office.reports("GroupMissing")
-        assert status["conditions"][0]["message"].startswith("The domain has no group 'typo'.")
+        assert status["conditions"][0]["message"].startswith(
+            "The domain has no group 'Users', group 'newsletter', group 'typo'."
+        )
         address = status["shares"][0]["address"]
 
         def by_kerberos(user, commands, status=status):

@@ -2,6 +2,7 @@
 
 import configparser
 import json
+import subprocess
 import time
 from pathlib import Path
 
@@ -132,6 +133,9 @@ def test_every_new_name_is_refused_or_stays_text(reader, user, email, realm, gro
         f"!user~{user.lower()}",
         "=",
         email,
+        "!guest~",
+        "=",
+        f"user~{user.lower()}",
     ]
 
 
@@ -163,3 +167,26 @@ def test_lasting_trouble_with_the_domain_ends_the_monitor(tmp_path, monkeypatch,
     with pytest.raises(_domain.DomainTrouble, match=saying) as caught:
         _domain.monitor(Domain("CORP.TEST", "SMB1", ""), tmp_path, lambda _: False)
     assert (caught.value.exit_code, list(answers)) == (_contract.EXIT_CODES[reason], [])
+    assert not (tmp_path / _contract.DOMAIN_IS_WELL).exists()
+
+
+def test_a_controller_that_hangs_during_the_join_is_unreachable(tmp_path, monkeypatch):
+    def net(_, *command, **__):
+        if "info" in command:
+            return json.dumps({"Server time": time.time()})
+        raise subprocess.TimeoutExpired(command, 60)
+
+    monkeypatch.setattr(Programs, "run", net)
+    (account := tmp_path / "account").mkdir()
+    for name in ("username", "password"):
+        (account / name).write_text("joiner")
+    with pytest.raises(_domain.DomainTrouble) as caught:
+        _domain.join(_contract.Config([]), Domain("CORP.TEST", "SMB1", ""), tmp_path, account)
+    assert caught.value.exit_code == _contract.EXIT_CODES["DomainUnreachable"]
+
+
+def test_addresses_that_samba_logs_alike_are_blamed_on_neither_user():
+    share = Export("data", "0", False, None)
+    audit = Audit([share], "/shares", {"a+b@c.d": "alice", "a'b@c.d": "bob"})
+    prefix = audit.settings(share)["full_audit:prefix"].replace("%U", "a_b_c.d")
+    assert json.loads(audit.entry(f"{prefix}|unlinkat|ok|/shares/0/a"))["user"] == "a_b_c.d"

@@ -1,5 +1,6 @@
 """An application's files and an office's rules, against a real smbd."""
 
+import fcntl
 import json
 import os
 import uuid
@@ -12,13 +13,16 @@ from smbprotocol.create_contexts import (
     SMB2CreateContextRequest,
     SMB2CreateRequestLease,
 )
+from smbprotocol.exceptions import SMBResponseException
 from smbprotocol.open import (
     CreateDisposition,
     FilePipePrinterAccessMask,
     ImpersonationLevel,
+    LockFlags,
     Open,
     RequestedOplockLevel,
     ShareAccess,
+    SMB2LockElement,
 )
 from smbprotocol.session import Session
 from smbprotocol.tree import TreeConnect
@@ -106,6 +110,24 @@ def test_a_client_that_asks_to_cache_may_not_and_sees_a_pods_write(office, opene
     assert granted == [levels.SMB2_OPLOCK_LEVEL_NONE] * 2
 
 
+def test_byte_range_locks_hold_between_a_client_and_a_pod(office, opened):
+    with (office.paths["data"] / "locked").open("w") as pods:
+        clients = opened("locked", FilePipePrinterAccessMask.GENERIC_WRITE)
+
+        def lock(offset):
+            span = SMB2LockElement()
+            span["offset"], span["length"] = offset, 1
+            span["flags"] = LockFlags.SMB2_LOCKFLAG_EXCLUSIVE_LOCK | LockFlags.SMB2_LOCKFLAG_FAIL_IMMEDIATELY
+            clients.lock([span])
+
+        fcntl.lockf(pods, fcntl.LOCK_EX, 1, 0)
+        with pytest.raises(SMBResponseException):
+            lock(0)
+        lock(1)
+        with pytest.raises(BlockingIOError):
+            fcntl.lockf(pods, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, 1)
+
+
 def test_a_program_can_be_opened_to_run_it(office, opened):
     office.smbclient("data", "put up setup.exe")
     assert (
@@ -145,13 +167,14 @@ def test_one_share_has_writers_readers_and_outsiders(office):
     assert os.listdir(office.paths["mixed"]) == ["theirs"]
     assert not office.admits("mixed", "carol", "c")
     assert not office.admits("nobody")
+    assert not office.admits("data", "user~bob", "b")
     assert not any(office.admits("data", name, "a") for name in (EMAIL, "gone@example.com"))
 
 
 def test_the_audit_log_says_who_changed_what_and_no_name_forges_a_line(office):
     forged = '{"audit": "delete", "user": "carol"}'.translate({34: 0xF020, 58: 0xF022})
     odd = f"x\uf00a{forged}\u2028\x85"
-    commands = f'mkdir d; put up d/a; get d/a got; rename d/a "{odd}"; del "{odd}"; rmdir d'
+    commands = f'mkdir d; put up d/a; get d/a got; hardlink d/a l; rename d/a "{odd}"; del "{odd}"; rmdir d'
     assert "NT_STATUS" not in office.smbclient("audited", commands, user="bob", password="b")
 
     def records():
@@ -164,10 +187,13 @@ def test_the_audit_log_says_who_changed_what_and_no_name_forges_a_line(office):
     assert list(dict.fromkeys(records())) == [
         ("bob", "mkdir", "d", None),
         ("bob", "write", "d/a", None),
+        ("bob", "link", "d/a", "l"),
         ("bob", "rename", "d/a", odd),
         ("bob", "delete", odd, None),
         ("bob", "delete", "d", None),
     ]
+    office.smbclient("audited", "mkdir by-address", user=EMAIL.upper(), password="b")
+    assert wait(lambda: [each[0] for each in records() if each[2] == "by-address"]) == ["bob"]
 
 
 def test_what_is_deleted_goes_to_the_bin_until_it_is_deleted_there(office):
@@ -176,3 +202,5 @@ def test_what_is_deleted_goes_to_the_bin_until_it_is_deleted_there(office):
     assert [each.read_text() for each in kept.iterdir()] == ["uploaded"] * 2
     office.smbclient("binned", "del .recycle/d/a")
     assert [each.name for each in office.paths["binned"].rglob("*") if each.is_file()] == ["Copy #1 of a"]
+    office.smbclient("binned", "put up .recycled; del .recycled")
+    assert (kept.parent / ".recycled").read_text() == "uploaded"

@@ -100,7 +100,7 @@ def test_there_is_no_guest(shared, user, share):
 
 
 def test_a_client_cannot_make_a_password_differ_from_the_secret(shared):
-    change = ("127.0.0.1", "--command=chgpasswd2 user~bob b another-Passw0rd")
+    change = ("127.0.0.1", "--command=chgpasswd2 bob b another-Passw0rd")
     said = subprocess.run(**shared.client(*change, program="rpcclient", user="bob", password="b"), timeout=60)
     assert "NT_STATUS_PASSWORD_RESTRICTION" in said.stdout
     assert shared.admits("data", "bob", "b")

@@ -48,6 +48,11 @@ def main() -> int:
     return 0
 
 
+def _log(line: str) -> None:
+    """In one write, or a record of the audit's thread could land before the line's end."""
+    print(line + "\n", end="", flush=True)
+
+
 def _say(flags: argparse.Namespace, message: str) -> None:
     """The manager puts this in the SMB's status."""
     print(message[:_MAX_MESSAGE], file=sys.stderr)
@@ -103,7 +108,7 @@ def _mounted(export: _contract.Export, root: Path) -> Mounted:
     if not stat.S_ISDIR(found.st_mode):
         raise ValueError(f"The subPath of the share {export.name!r} is not a directory.")
     owner = Owner(*export.run_as or (found.st_uid, found.st_gid))
-    print(f"Sharing {export.name!r} as user {owner.uid} and group {owner.gid}.", flush=True)
+    _log(f"Sharing {export.name!r} as user {owner.uid} and group {owner.gid}.")
     return Mounted(export, path, owner)
 
 
@@ -114,9 +119,9 @@ def _load_users(samba: Samba, secret: dict[str, bytes]) -> None:
     if not users.passwords:
         raise _NoUsers(f"It has no usable user: {'; '.join(users.problems)}.")
     for problem in users.problems:
-        print(f"Left out of the users: {problem}.", flush=True)
+        _log(f"Left out of the users: {problem}.")
     samba.set_users(users.passwords)
-    print(f"Users loaded: {len(users.passwords)}.", flush=True)
+    _log(f"Users loaded: {len(users.passwords)}.")
 
 
 if __name__ == "__main__":

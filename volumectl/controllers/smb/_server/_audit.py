@@ -5,20 +5,32 @@ this run's random mark, and every other line is passed on behind a prefix.
 """
 
 import json
+import re
 import secrets
 import sys
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from volumectl.controllers.smb._contract import Export
 
-_ACTIONS = {"openat": "write", "mkdirat": "mkdir", "renameat": "rename", "unlinkat": "delete"}
+_ACTIONS = {
+    "openat": "write",
+    "mkdirat": "mkdir",
+    "renameat": "rename",
+    "linkat": "link",
+    "unlinkat": "delete",
+}
 
 
 class Audit:
-    def __init__(self, shares: Sequence[Export], root: str) -> None:
+    def __init__(self, shares: Sequence[Export], root: str, logins: Mapping[str, str] = {}) -> None:
         self._mark, self._root = secrets.token_hex(16), root
         self._names = {each.directory: each.name for each in shares}
+        # Samba tells only the name given at the login, with "_" for most punctuation.
+        meant = {(re.sub(r"[^-.\w]", "_", email).lower(), user.lower()) for email, user in logins.items()}
+        uses = Counter(told for told, _ in meant)
+        self._users = {told: user for told, user in meant if uses[told] == 1}
 
     def settings(self, share: Export) -> dict[str, str]:
         return {
@@ -41,6 +53,10 @@ class Audit:
                     return None
                 inside = [each.removeprefix(f"{self._root}/{directory}/") for each in paths]
                 record = {"audit": _ACTIONS[call], "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
-                record |= {"user": user, "client": client, "share": self._names[directory]}
+                record |= {
+                    "user": self._users.get(user, user),
+                    "client": client,
+                    "share": self._names[directory],
+                }
                 return json.dumps(record | dict(zip(("path", "to"), inside, strict=False)))
         return "smbd: " + json.dumps(line.replace(self._mark, ""))[1:-1]

@@ -22,6 +22,13 @@ _JOINED, _FINDINGS = "joined", "findings.json"
 # Kerberos refuses a ticket from a clock that is further off.
 _MOST_SKEW = 300
 _CHECK_EVERY, _MOST_FAILURES = 20, 3
+_MOST_NAMED = 10
+# A login carries neither distribution groups nor the controllers' built-in ones, which have other SIDs than
+# S-1-5-21. As a group of readers, one of those would stop nobody from writing.
+_KINDS = {
+    "user": "(objectClass=user)",
+    "group": "(objectClass=group)(groupType:1.2.840.113556.1.4.803:=2147483648)",
+}
 
 
 class DomainTrouble(Exception):
@@ -34,6 +41,14 @@ class DomainTrouble(Exception):
 
 def join(config: _contract.Config, domain: _contract.Domain, state: Path, account: Path) -> str:
     """Returns what there is to say of names that the domain lacks."""
+    try:
+        return _join(config, domain, state, account)
+    except subprocess.TimeoutExpired:
+        message = f"A controller of {domain.realm} stopped answering during the join."
+        raise DomainTrouble("DomainUnreachable", message) from None
+
+
+def _join(config: _contract.Config, domain: _contract.Domain, state: Path, account: Path) -> str:
     user, password = _account_in(account)
     programs = _programs_for(domain, state / _JOINED)
     _check(programs, domain)
@@ -65,7 +80,13 @@ def join(config: _contract.Config, domain: _contract.Domain, state: Path, accoun
     missing = [
         f"{kind} {name!r}" for kind in named for name in sorted(named[kind]) if name.lower() not in sids[kind]
     ]
-    return f"The domain has no {', '.join(missing)}. Once it does, delete the pod." if missing else ""
+    if not missing:
+        return ""
+    return (
+        f"The domain has no {', '.join(missing[:_MOST_NAMED])}. "
+        "Distribution and built-in groups do not count. A share with a missing reader is read-only for all. "
+        "Once the domain has each name, delete the pod."
+    )
 
 
 def as_member(
@@ -97,6 +118,8 @@ def monitor(domain: _contract.Domain, state: Path, pause: Callable[[float], bool
             failures = 0
         except DomainTrouble:
             if (failures := failures + 1) == _MOST_FAILURES or not mark.exists():
+                # Kubelet probes the next run as it starts, and would find the pod ready.
+                mark.unlink(missing_ok=True)
                 raise
         if pause(_CHECK_EVERY):
             return
@@ -169,9 +192,9 @@ def _sids(programs: Programs, kind: str, names: Iterable[str]) -> dict[str, str]
     found = {}
     for name in names:
         escaped = "".join(f"\\{byte:02x}" for byte in name.encode())
-        query = f"(&(objectClass={kind})(sAMAccountName={escaped}))"
+        query = f"(&{_KINDS[kind]}(sAMAccountName={escaped}))"
         answer = programs.run("net", "ads", "search", "--machine-pass", query, "objectSid")
-        if match := re.search(r"^objectSid: (S-[-0-9]+)$", answer, re.M):
+        if match := re.search(r"^objectSid: (S-1-5-21-[-0-9]+)$", answer, re.M):
             found[name.lower()] = match[1]
     return found
 

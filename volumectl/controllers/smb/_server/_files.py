@@ -58,10 +58,13 @@ acl allow execute always = yes
 mangled names = no
 """
 # What Windows forbids in a name travels as a private-use character, which macOS and Linux turn back.
+# Mapping stored placeholders onward is unsafe: Samba translates twice, so an overwrite empties the file.
 _FORBIDDEN = [*range(1, 0x20), *b'"*:<>?\\|']
 _NAME_MAP = ",".join(f"{each:#04x}:{0xF001 + number:#06x}" for number, each in enumerate(_FORBIDDEN))
 _RECYCLING = {
-    "recycle:repository": ".recycle",
+    # Samba keeps nothing whose path starts with this text: without the "/.", not even `.recycled/a`.
+    "recycle:repository": ".recycle/.",
+    "recycle:exclude_dir": ".recycle",
     "recycle:keeptree": "yes",
     "recycle:versions": "yes",
     "recycle:directory_mode": "0775",
@@ -147,7 +150,9 @@ def group(owners: Iterable[Owner]) -> str:
 
 def username_map(users: Collection[str], logins: Mapping[str, str]) -> str:
     names = [*((user, user) for user in users), *((email, user.lower()) for email, user in logins.items())]
-    return "".join(f"!{account(user)} = {name}\n" for name, user in names if user in users)
+    known = "".join(f"!{account(user)} = {name}\n" for name, user in names if user in users)
+    # Otherwise `user~bob` could log in, and the audit log would blame `user_bob`. The guest has no password.
+    return known + "".join(f"!{_GUEST} = {account(user)}\n" for user in users)
 
 
 def _share(share: Mounted, naming: Naming, audit: Audit | None) -> str:

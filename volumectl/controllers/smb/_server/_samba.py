@@ -50,7 +50,8 @@ class Samba:
             role, naming = as_member(programs, config.domain, state)
         else:
             role, naming = _files.standalone(programs.state, socket.gethostname()), _files.LOCAL
-        self._audit = Audit(config.shares, str(shares[0].path.parent)) if config.audits and shares else None
+        audits = config.audits and shares
+        self._audit = Audit(config.shares, str(shares[0].path.parent), config.logins) if audits else None
         own = {**role, **listening, **_files.places(programs.state)}
         programs.write("smb.conf", _files.smb_conf(shares, own, naming, self._audit))
         programs.write("passwd", _files.passwd({}, self._owners))
