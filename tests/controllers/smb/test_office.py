@@ -204,3 +204,21 @@ def test_what_is_deleted_goes_to_the_bin_until_it_is_deleted_there(office):
     assert [each.name for each in office.paths["binned"].rglob("*") if each.is_file()] == ["Copy #1 of a"]
     office.smbclient("binned", "put up .recycled; del .recycled")
     assert (kept.parent / ".recycled").read_text() == "uploaded"
+
+
+def test_a_share_whose_names_the_mapping_would_hide_keeps_its_short_names():
+    odd = {"latin": os.fsdecode(b"caf\xe9"), "mac": "what\uf025", "plain": "fine", "short": "fine"}
+    with temporary_server() as server:
+        exports = [server.share(name, file_names="Short" if name == "short" else None) for name in odd]
+        for export in exports:
+            (folder := server.path(export) / "private").mkdir(0o700)
+            for name in (odd[export.name], "at-12:00", *(f"file-{number}" for number in range(40))):
+                (folder / name).touch()
+            for each in (server.path(export), folder):
+                os.chown(each, 1234, 1234)
+        server.start(exports, {"alice": "a"})
+        listings = {name: server.smbclient(name, "ls private/*") for name in odd}
+        assert [each.count(" file-") for each in listings.values()] == [40] * 4
+        assert [name for name, each in listings.items() if "at-12" in each] == ["plain"]
+        assert odd["mac"] in listings["mac"]
+        assert r"as it has b'private/caf\xe9'" in server.log

@@ -52,4 +52,5 @@ def _export(spec: SMBSpec, share: Share, directory: str, in_domain: bool) -> _co
         read_only_groups=sorted(reader_groups),
         run_as=(share.run_as.user, share.run_as.group) if share.run_as else None,
         recycles=bool(share.recycle_bin),
+        file_names=share.file_names,
     )

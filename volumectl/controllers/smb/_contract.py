@@ -50,6 +50,8 @@ class Export(NamedTuple):
     read_only_groups: Sequence[str] = ()
     run_as: Sequence[int] | None = None
     recycles: bool = False
+    # Mapped or Short. With None the server finds out which is safe.
+    file_names: str | None = None
 
 
 class Domain(NamedTuple):

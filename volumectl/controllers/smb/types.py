@@ -117,6 +117,8 @@ class Share(Model):
     """Groups whose members may connect, and may not write."""
     run_as: RunAs | None = None
     """Whom clients act as. Without it, the owner of the share's top directory."""
+    file_names: Literal["Mapped", "Short"] | None = None
+    """How names that Windows forbids are shown. Without it, Mapped if a search shows that to hide nothing."""
     recycle_bin: bool | None = None
     """Move what clients delete to the share's directory .recycle."""
 

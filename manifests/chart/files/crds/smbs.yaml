@@ -146,6 +146,13 @@ spec:
                       required:
                       - user
                       - group
+                    fileNames:
+                      type: string
+                      enum:
+                      - Mapped
+                      - Short
+                      description: How names that Windows forbids are shown. Without it, Mapped if a search shows
+                        that to hide nothing.
                     recycleBin:
                       type: boolean
                       description: Move what clients delete to the share's directory .recycle.

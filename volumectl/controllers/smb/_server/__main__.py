@@ -8,17 +8,21 @@ import stat
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 from volumectl.controllers.smb import _contract
 from volumectl.controllers.smb._server._domain import DomainTrouble, join, monitor
 from volumectl.controllers.smb._server._files import Mounted, Owner
 from volumectl.controllers.smb._server._modes import freeze_modes_and_owners
+from volumectl.controllers.smb._server._names import obstacle_to_mapping
 from volumectl.controllers.smb._server._programs import SambaError
 from volumectl.controllers.smb._server._samba import Samba
 from volumectl.controllers.smb._server._users import parse_users, read_secret
 
 _POLL = 0.5
+# For all shares together. Clients wait for it at each start.
+_LONGEST_SEARCH = 20
 # Kubelet keeps 4096 bytes of a termination message, and drops the start.
 _MAX_MESSAGE = 900
 
@@ -75,7 +79,8 @@ def _parse_flags() -> argparse.Namespace:
 
 
 def _serve(config: _contract.Config, flags: argparse.Namespace, stop: threading.Event) -> None:
-    shares = [_mounted(export, flags.shares) for export in config.shares]
+    deadline = time.monotonic() + _LONGEST_SEARCH
+    shares = [_mounted(export, flags.shares, deadline) for export in config.shares]
     freeze_modes_and_owners()
     only = {"interfaces": flags.address, "bind interfaces only": "yes"} if flags.address else {}
     samba, secret = Samba(config, shares, flags.state, {"smb ports": flags.port, **only}), None
@@ -102,14 +107,18 @@ def _read_config(directory: Path) -> _contract.Config:
     return _contract.decode(text)
 
 
-def _mounted(export: _contract.Export, root: Path) -> Mounted:
+def _mounted(export: _contract.Export, root: Path, deadline: float) -> Mounted:
     path = root / export.directory
     found = path.stat()
     if not stat.S_ISDIR(found.st_mode):
         raise ValueError(f"The subPath of the share {export.name!r} is not a directory.")
     owner = Owner(*export.run_as or (found.st_uid, found.st_gid))
     _log(f"Sharing {export.name!r} as user {owner.uid} and group {owner.gid}.")
-    return Mounted(export, path, owner)
+    if export.file_names:
+        return Mounted(export, path, owner, maps_names=export.file_names == "Mapped")
+    if obstacle := obstacle_to_mapping(path, *owner, deadline):
+        _log(f"In {export.name!r}, names that Windows forbids are shown as short ones, as {obstacle}.")
+    return Mounted(export, path, owner, maps_names=not obstacle)
 
 
 def _load_users(samba: Samba, secret: dict[str, bytes]) -> None:

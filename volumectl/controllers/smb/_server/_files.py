@@ -55,7 +55,6 @@ level2 oplocks = no
 smb2 leases = no
 # Clients cannot set the mode that would allow it.
 acl allow execute always = yes
-mangled names = no
 """
 # What Windows forbids in a name travels as a private-use character, which macOS and Linux turn back.
 # Mapping stored placeholders onward is unsafe: Samba translates twice, so an overwrite empties the file.
@@ -86,6 +85,7 @@ class Mounted(NamedTuple):
     export: Export
     path: Path
     owner: Owner
+    maps_names: bool = True
 
 
 def account(user: str) -> str:
@@ -165,7 +165,10 @@ def _share(share: Mounted, naming: Naming, audit: Audit | None) -> str:
         # Acting as the files' owner gives write access with no chown and no chmod.
         "force user": share.owner.account,
         # The audit comes first, where a name can hold no line break.
-        "vfs objects": "full_audit " * bool(audit) + "catia" + " recycle" * export.recycles,
+        "vfs objects": "full_audit " * bool(audit)
+        + "catia " * share.maps_names
+        + "recycle" * export.recycles,
+        "mangled names": "no" if share.maps_names else "illegal",
         **(audit.settings(export) if audit else {}),
         **(_RECYCLING if export.recycles else {}),
     }
