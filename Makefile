@@ -4,8 +4,9 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 RUNNABLE := $(VENV)/runnable
 PACKAGES := '.[dev]'
+PROCESSES := 4
 LOWEST = $(shell sed -nE '/^dev =/q; s/^ +([[:alnum:]_.-]+)>=([0-9.]+).*/\1==\2/p' setup.cfg)
-LIBRARY_TESTS := tests/api tests/workqueue tests/client tests/informers tests/runtime tests/webhooks/test_admission.py
+LIBRARY_TESTS ?= tests/api tests/workqueue tests/client tests/informers tests/runtime tests/webhooks/test_admission.py
 
 # The tests start Python hundreds of times, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -19,7 +20,7 @@ install: $(INSTALLED)
 
 # Most of the suite waits on real servers, so it gains from more processes than there are cores.
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses $(PROCESSES) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-on-%: $(INSTALLED)
 	python=$$($(BIN)/python -m tests.support.pythons $*) && \

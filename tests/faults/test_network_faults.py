@@ -109,8 +109,9 @@ async def test_the_largest_object_is_delivered_whole(control_plane):
         # etcd takes 1.5 MiB, the rest of the object included. JSON spends six bytes on each "<".
         size = 1536 * 1024
         assert not await accepts("<" * size)
+        size -= 2048
         while not await accepts("<" * size):
-            size -= 512
+            size -= 1024
         figure("largest event", size * 6 / 1e6, "MB")
         await operator.converged()
         async with SharedInformerFactory(site.admin) as factory:

@@ -139,7 +139,9 @@ async def test_a_failed_scan_or_probe_changes_nothing(site, devices, monkeypatch
 
     device, later = devices.new(), devices.spare()
     async with site.manager(), site.agent(device, later):
-        before = await site.state(device, "Unclaimed")
+        await site.state(device, "Unclaimed")
+        await scans()  # A look that is still due would meet the broken wipefs below.
+        before = await site.disk(device)
         with monkeypatch.context() as patch:
             patch.setattr(_sysfs, "size_of", fail)
             await scans()
