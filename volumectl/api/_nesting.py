@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+TOO_DEEP = "is nested too deeply"
 # Stands in for what was cut. It is random, so that no object can hold it by itself.
 CUT = f'"cut-{secrets.token_hex(16)}"'.encode()
 _KEPT_LEVELS = 100

@@ -1,6 +1,7 @@
 """What this package offers the layers above it, beyond its public names. It is no promise to users."""
 
 from volumectl.api import _codec as codec
+from volumectl.api import _wire as wire
 from volumectl.api._crd import definition_of
 from volumectl.api._fields import Fields, FieldSelector
 from volumectl.api._known_fields import has_field
@@ -8,6 +9,7 @@ from volumectl.api._layout import part_at
 from volumectl.api._object import MetadataOnly, metadata_of, resource_of
 from volumectl.api._official_schema import FREE_FORM, Schema, official_schema
 from volumectl.api._origin import ABSENT, Document, Path, document_of, value_at, was_read
+from volumectl.api._protobuf import NeedsJson, has_protobuf, protobuf_format, status_as_json
 from volumectl.api._quantity import QUANTITY_LIMITS
 from volumectl.api._reading import convert
 from volumectl.api._resource import Resource, describe_official
@@ -24,6 +26,7 @@ __all__ = [
     "Fields",
     "Labels",
     "MetadataOnly",
+    "NeedsJson",
     "Path",
     "Resource",
     "Schema",
@@ -34,13 +37,17 @@ __all__ = [
     "document_of",
     "dotted",
     "has_field",
+    "has_protobuf",
     "label_filter",
     "metadata_of",
     "official_schema",
     "part_at",
     "plain",
+    "protobuf_format",
     "requirements_of",
     "resource_of",
+    "status_as_json",
     "value_at",
     "was_read",
+    "wire",
 ]

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from volumectl._util.retry import retry
 from volumectl.api import DecodeError, Key, Model, Object, Unstructured, with_condition
-from volumectl.api.internal import Fields, Labels, codec, metadata_of
+from volumectl.api.internal import Fields, Labels, codec, metadata_of, wire
 from volumectl.client import _deleting, _exec, _logs, _port_forward, _status, _update
 from volumectl.client import _requests as requests
 from volumectl.client._apply import apply_object
@@ -58,6 +58,9 @@ class Client:
     `kubeconfig` is a path, or the content as bytes or a mapping. Content may run plugins and name files
     only with `trust_kubeconfig`.
 
+    Views of built-in kinds are listed and watched in protobuf, which gives the same values for less.
+    `protobuf=False` asks for JSON alone.
+
     No write replaces a whole object, since a partial view would erase the fields that it lacks. A write
     to an object that was read carries its UID, and raises `Conflict` instead of reaching a successor of
     the same name. With `if_unchanged` it raises `Conflict` after any change since that read.
@@ -74,10 +77,13 @@ class Client:
         qps: float | None = None,
         burst: int = 30,
         trust_kubeconfig: bool = False,
+        protobuf: bool = True,
     ) -> None:
         limiter = BucketLimiter(rate=qps, burst=burst) if qps is not None else None
         self.internal = Session(field_manager, timeout, limiter)
-        self._open = partial(self.internal.open, kubeconfig, context, trust_kubeconfig=trust_kubeconfig)
+        self._open = partial(
+            self.internal.open, kubeconfig, context, trust_kubeconfig=trust_kubeconfig, protobuf=protobuf
+        )
         self._discovery, self._stack = Discovery(), AsyncExitStack()
 
     @classmethod
@@ -141,13 +147,15 @@ class Client:
         self, kind: type[T], *, namespace: str | None = None, labels: Labels = "", fields: Fields = ""
     ) -> AsyncGenerator[T, None]:
         """What `list` returns, a page at a time. Raises `Gone` if the loop takes many minutes."""
-        collection, decoder = Collection.of(kind, namespace, labels, fields), codec.decoder_for(kind)
-        async for page in pages(self.internal.list_watch(collection), self.internal.timeout):
-            for item in map(codec.decode_item, page.items or ()):
+        collection = Collection.of(kind, namespace, labels, fields)
+        codec.decoder_for(kind)  # A type that cannot stand is refused, even if the list is empty.
+        source = self.internal.list_watch(collection, lambda: not codec.is_view(kind))
+        async for page in pages(source, self.internal.timeout):
+            for item in page.items:
                 try:
-                    found = decoder(codec.whole(item, collection.resource, managed_fields=True))
+                    found = wire.read(item, kind)
                 except DecodeError as error:
-                    header = codec.header_of(item)
+                    header = item.header()
                     raise DecodeError(f"{Key(header.namespace, header.name)} {error}") from None
                 yield found
 

@@ -4,7 +4,7 @@ import re
 from typing import Any, TypeVar
 
 from volumectl.api import Error
-from volumectl.api.internal import codec
+from volumectl.api.internal import codec, status_as_json
 
 T = TypeVar("T")
 
@@ -127,7 +127,7 @@ def has_cause(error: BaseException, **fields: str) -> bool:
 def error_from(body: bytes, code: int = 0, retry_after: float | None = None) -> ApiError:
     """The error for a Status, or for whatever a proxy sent in place of one."""
     try:
-        status = codec.decode(body)
+        status = codec.decode(body := status_as_json(body))
     except (ValueError, RecursionError):
         status = None
     if not (message := _field(status, "message", str)):

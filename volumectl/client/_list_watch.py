@@ -2,15 +2,25 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol, Self
 
 from volumectl.api import Key, Selector
-from volumectl.api.internal import Fields, FieldSelector, Labels, Resource, codec, label_filter, resource_of
-from volumectl.client._errors import ApiError, TransportError
-from volumectl.client._request import Request, Send, Stream
+from volumectl.api.internal import (
+    Fields,
+    FieldSelector,
+    Labels,
+    NeedsJson,
+    Resource,
+    label_filter,
+    resource_of,
+    wire,
+)
+from volumectl.client._errors import ApiError, TransportError, error_from
+from volumectl.client._formats import Formats
+from volumectl.client._request import Request, Response, Send, Stream
 from volumectl.client._requests import collection_path
 
 PAGE_SIZE = 500
@@ -53,28 +63,39 @@ class Collection:
 
 
 class Watch(Protocol):
+    @property
+    def format(self) -> wire.Format: ...
+
     async def read(self, deadline: float) -> list[bytes]:
         """The next whole events, or none at the end. Raises `RequestTimeout` if nothing comes in time.
 
-        An empty line stands for data that completes no event, as that is progress too.
+        An empty one stands for data that completes no event, as that is progress too.
         """
 
 
 class ListWatch(Protocol):
-    async def list(self, next_page: str, timeout: float) -> codec.Page:
+    async def list(self, next_page: str, timeout: float) -> wire.Page:
         """One page of a consistent list."""
 
-    async def look_up(self, key: Key) -> codec.Page:
+    async def look_up(self, key: Key) -> wire.Page:
         """The same, of just the object with that key, if the collection has it."""
 
     def watch(self, resource_version: str | None, seconds: int, timeout: float) -> "OpenWatch":
         """The changes after `resource_version`, for `seconds`. With None, an endless streaming list."""
 
 
+def events_in(watch: Watch, frames: list[bytes]) -> Iterator[wire.WatchEvent]:
+    """Raises the error that a watch ends with. After `NeedsJson`, watch again: that will bring JSON."""
+    for event in watch.format.events(frames):
+        if isinstance(event, bytes):
+            raise error_from(event)
+        yield event
+
+
 OpenWatch = AbstractAsyncContextManager[Watch]
 
 
-async def pages(source: ListWatch, timeout: float) -> AsyncIterator[codec.Page]:
+async def pages(source: ListWatch, timeout: float) -> AsyncIterator[wire.Page]:
     """Every page of one list. Raises `ApiError` once it is clear that there is no last one."""
     token, empty = "", 0
     # A server that goes in a circle under fresh tokens must soon begin two pages with the same object.
@@ -92,49 +113,56 @@ async def pages(source: ListWatch, timeout: float) -> AsyncIterator[codec.Page]:
     raise ApiError(f"the server's list never ends: it has over {_MOST_PAGES} pages")
 
 
-def _first_key(page: codec.Page) -> Key | None:
+def _first_key(page: wire.Page) -> Key | None:
     if not page.items:
         return None
     try:
-        header = codec.header_of(codec.decode_item(page.items[0]))
+        header = page.items[0].header()
     except (ValueError, KeyError):
         return None  # Whoever reads the items decides what to make of that.
     return Key(header.namespace, header.name) if header.name else None
 
 
 class HttpListWatch:
-    def __init__(self, send: Send, collection: Collection) -> None:
-        self._send, self._collection = send, collection
+    """`reads_whole` says whether some reader needs every field, which JSON gives for less."""
+
+    def __init__(
+        self, send: Send, formats: Formats, collection: Collection, reads_whole: Callable[[], bool]
+    ) -> None:
+        self._send, self._formats, self._collection = send, formats, collection
+        self._resource, self._reads_whole = collection.resource, reads_whole
         self._path = collection_path(collection.resource, collection.namespace)
         self._selectors = collection.selectors
 
-    async def list(self, next_page: str, timeout: float) -> codec.Page:
+    async def list(self, next_page: str, timeout: float) -> wire.Page:
         # With no resourceVersion the read is consistent, so a relist never goes back in time.
         query = {**self._selectors, "limit": str(PAGE_SIZE), "continue": next_page}
         return await self._page(self._path, query, timeout)
 
-    async def look_up(self, key: Key) -> codec.Page:
+    async def look_up(self, key: Key) -> wire.Page:
         # A namespace in the path and a name in the selector spare the server a scan.
         path = collection_path(self._collection.resource, key.namespace)
         fields = FieldSelector((("metadata.name", True, key.name), *self._collection.fields.terms))
         return await self._page(path, {**self._selectors, "fieldSelector": str(fields)}, None)
 
-    async def _page(self, path: str, query: dict[str, str], timeout: float | None) -> codec.Page:
-        accept = codec.accepted(self._collection.metadata_only, as_list=True)
+    async def _page(self, path: str, query: dict[str, str], timeout: float | None) -> wire.Page:
         request = Request(
             method="GET",
             path=path,
             query=query,
-            about=self._collection.resource,
-            accept=accept,
+            about=self._resource,
+            accept=self._accepted(as_list=True),
             timeout=timeout,
             while_progressing=True,
         )
-        answer = (await self._send(request)).body
+        answer = await self._send(request)
         try:
-            return codec.decode_page(answer, self._collection.resource)
+            return (await self._format_of(request, answer)).page(answer.body)
+        except NeedsJson as why:
+            self._formats.give_up(self._resource, why)
         except ValueError as error:
             raise ApiError(f"the answer to {path} is not a list of those objects: {error}") from None
+        return await self._page(path, query, timeout)
 
     @asynccontextmanager
     async def watch(self, resource_version: str | None, seconds: int, timeout: float) -> AsyncIterator[Watch]:
@@ -143,48 +171,53 @@ class HttpListWatch:
             query |= {"sendInitialEvents": "true", "resourceVersionMatch": "NotOlderThan"}
         else:
             query |= {"resourceVersion": resource_version, "timeoutSeconds": str(seconds)}
-        accept = codec.accepted(self._collection.metadata_only, as_list=False)
         request = Request(
             method="GET",
             path=self._path,
             query=query,
-            about=self._collection.resource,
-            accept=accept,
+            about=self._resource,
+            accept=self._accepted(as_list=False),
             timeout=timeout,
             streams=True,
         )
-        stream = (await self._send(request)).stream
-        assert stream
+        answer = await self._send(request)
+        assert answer.stream
         try:
-            yield _HttpWatch(stream)
+            yield _HttpWatch(answer.stream, await self._format_of(request, answer))
+        except NeedsJson as why:
+            self._formats.give_up(self._resource, why)
+            raise
         finally:
-            await stream.close()
+            await answer.stream.close()
+
+    def _accepted(self, *, as_list: bool) -> str:
+        protobuf = not self._reads_whole() and self._formats.prefers_protobuf(self._resource)
+        return wire.accepted(self._collection.metadata_only, as_list=as_list, protobuf=protobuf)
+
+    async def _format_of(self, request: Request, answer: Response) -> wire.Format:
+        if request.accept.startswith(wire.PROTOBUF) and answer.content_type.startswith(wire.PROTOBUF):
+            return await self._formats.protobuf_of(self._send, self._resource, self._collection.metadata_only)
+        return wire.json_format(self._resource)
 
 
 class _HttpWatch:
-    def __init__(self, response: Stream) -> None:
-        self._response = response
+    def __init__(self, response: Stream, format: wire.Format) -> None:
+        self._response, self.format, self._frames = response, format, format.frames()
         self._now = asyncio.get_running_loop().time
         self._counting_since, self._counted = -math.inf, 0
         self._in_burst = False
-        self._partial: list[bytes] = []
 
     async def read(self, deadline: float) -> list[bytes]:
         if self._in_burst:
             await asyncio.sleep(_BURST_SECONDS)
         data = await self._response.read(deadline)
         if not data:
-            if self._partial:
+            if self._frames.is_midway:
                 raise TransportError("the watch ended in the middle of an event")
             return []
-        *lines, rest = codec.split_events(data)
-        self._in_burst = self._count_recent(len(lines)) >= _BURST_EVENTS and len(data) < _FULL_READ
-        if lines and self._partial:
-            lines[0] = b"".join([*self._partial, lines[0]])
-            self._partial.clear()
-        if rest:
-            self._partial.append(rest)
-        return lines or [b""]
+        frames = self._frames.after(data)
+        self._in_burst = self._count_recent(len(frames)) >= _BURST_EVENTS and len(data) < _FULL_READ
+        return frames or [b""]
 
     def _count_recent(self, events: int) -> int:
         if self._in_burst or self._now() - self._counting_since > _BURST_SECONDS:

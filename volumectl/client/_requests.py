@@ -10,7 +10,7 @@ from urllib.parse import quote
 from msgspec.structs import replace
 
 from volumectl.api import Key, Unstructured, to_json
-from volumectl.api.internal import Resource, codec
+from volumectl.api.internal import Resource, codec, wire
 from volumectl.client._bodies import whole_seconds
 from volumectl.client._request import Request, Target
 
@@ -119,7 +119,7 @@ def delete_all(
         path=collection_path(target.resource, target.key.namespace),
         query=selectors,
         body=codec.encode({"propagationPolicy": propagation, **options}),
-        accept=codec.accepted(True, as_list=True),
+        accept=wire.accepted(True, as_list=True),
         changes=target,
         answers="list",
         deleted_uid="",

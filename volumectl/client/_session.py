@@ -12,6 +12,7 @@ from volumectl._util.threads import in_thread
 from volumectl.client import _middleware as middleware
 from volumectl.client._config import Config, InProcess, Kubeconfig, load_config
 from volumectl.client._credentials import Credentials, read_stored
+from volumectl.client._formats import Formats
 from volumectl.client._list_watch import Collection, HttpListWatch, ListWatch
 from volumectl.client._request import Request, Response, Send
 from volumectl.client._requests import as_dry_run
@@ -34,7 +35,7 @@ class Session:
         self._counts: RequestCounts = Counter()
         # By UID, for children that the server stored otherwise than asked: the digest, and their version.
         self.rewritten: LRUCache[str, tuple[str, str]] = LRUCache(_MOST_REWRITTEN)
-        self._open: tuple[Config, Send] | None = None
+        self._open: tuple[Config, Send, Formats] | None = None
 
     @asynccontextmanager
     async def open(
@@ -44,6 +45,7 @@ class Session:
         guard: Callable[[], None] | None = None,
         *,
         trust_kubeconfig: bool = False,
+        protobuf: bool = True,
     ) -> AsyncIterator[None]:
         """Check the configuration, and send nothing yet. `guard` raises to hold a write back."""
         if self._open:
@@ -72,7 +74,7 @@ class Session:
                 partial(middleware.counting, self._counts, config.server.host_port_subcomponent or ""),
             ]
             send = functools.reduce(lambda inner, each: partial(each, inner), outermost_first[::-1], send)
-            self._open = config, send
+            self._open = config, send, Formats(protobuf)
             try:
                 yield
             finally:
@@ -98,13 +100,14 @@ class Session:
     def dry_if(self, dry_run: bool) -> "Session":
         return _DryRun(self) if dry_run else self
 
-    def list_watch(self, collection: Collection) -> ListWatch:
-        return HttpListWatch(self._opened()[1], collection)
+    def list_watch(self, collection: Collection, reads_whole: Callable[[], bool] = bool) -> ListWatch:
+        _, send, formats = self._opened()
+        return HttpListWatch(send, formats, collection, reads_whole)
 
     def statistics(self) -> RequestCounts:
         return self._counts.copy()
 
-    def _opened(self) -> tuple[Config, Send]:
+    def _opened(self) -> tuple[Config, Send, Formats]:
         if self._open is None:
             raise RuntimeError(
                 "the client is not open: use it inside `async with`, or while its manager runs"

@@ -13,6 +13,9 @@ from volumectl.informers._problem_log import Log
 from volumectl.informers._reflector import Reflector
 from volumectl.informers._store import Observer, Store
 
+# Its second argument says whether some reader needs every field.
+Connect = Callable[[Collection, Callable[[], bool]], ListWatch]
+
 
 class NotSynced(Error):
     """A cache was read before its first list arrived, when every object would have looked deleted."""
@@ -26,18 +29,23 @@ class Cache:
         names = itertools.chain([name], (f"{name} #{number}" for number in itertools.count(2)))
         self.name = next(each for each in names if each not in taken)
         self.partial = collection.metadata_only or transform is not None
-        self.packer = Packer(collection.resource, transform)
+        self.packer = Packer(transform)
+        self._is_read_whole = transform is not None
         self.store = Store(self._tell)
         # All indexes change before any handler is told.
-        self.indexers: list[Observer] = []
+        self._indexers: list[Observer] = []
         self.listeners: list[Observer] = []
         self.synced = asyncio.Event()
         self.on_synced: list[Callable[[], None]] = []
         self.reflectors: dict[str | None, Reflector] = {}
 
+    def add_view(self, indexer: Observer, *, reads_whole: bool) -> None:
+        self._indexers.append(indexer)
+        self._is_read_whole |= reads_whole
+
     def connect(
         self,
-        list_watch: Callable[[Collection], ListWatch],
+        list_watch: Connect,
         default_namespaces: Sequence[str],
         log: Log,
     ) -> list[Reflector]:
@@ -48,7 +56,7 @@ class Cache:
         for namespace in namespaces:
             part = replace(self.collection, namespace=namespace)
             self.reflectors[namespace] = Reflector(
-                list_watch(part),
+                list_watch(part, lambda: self._is_read_whole),
                 self.store,
                 self.packer,
                 part,
@@ -111,7 +119,7 @@ class Cache:
                 self.on_synced.pop(0)()
 
     def _tell(self, old: Entry | None, new: Entry | None, final_state_unknown: bool) -> None:
-        for observer in self.indexers:
+        for observer in self._indexers:
             observer(old, new, final_state_unknown)
         for observer in self.listeners:
             observer(old, new, final_state_unknown)

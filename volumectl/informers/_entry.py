@@ -1,5 +1,6 @@
 """One cached object: a little decoded metadata, and the rest compressed."""
 
+import functools
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +9,7 @@ import msgspec
 import zstandard
 
 from volumectl.api import DecodeError, Key
-from volumectl.api.internal import Resource, codec
+from volumectl.api.internal import codec, wire
 
 Transform = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -25,53 +26,68 @@ _GUARDS = (
 
 
 class Entry(msgspec.Struct, gc=False):
+    """Any thread may read one."""
+
     key: Key
     uid: str
     resource_version: str
     labels: Any
     packed: bytes
+    shelf: "_Shelf"
     # Why it cannot be read, if so. Only the metadata is kept then.
     problem: str | None = None
     # Who wrote which fields, bar the status. It is kept only for children.
-    writers: bytes = b""
+    packed_writers: bytes = b""
 
-    def is_version(self, header: codec.Header) -> bool:
+    def is_version(self, header: wire.Header) -> bool:
         return self.resource_version == header.resource_version != "" and self.uid == header.uid
+
+    def as_json(self, kind: Any = None) -> bytes:
+        """With at least the fields that `kind` declares."""
+        return self.shelf.format.as_json(self.shelf.objects.unpack(self.packed), kind)
+
+    def content(self) -> Any:
+        return codec.decode(self.as_json())
+
+    def writers(self) -> list[dict[str, Any]]:
+        return codec.decode(self.shelf.writers.unpack(self.packed_writers)) if self.packed_writers else []
+
+
+class _Shelf:
+    """What the entries of one kind and format share."""
+
+    def __init__(self, format: wire.Format) -> None:
+        self.format, self.objects, self.writers = format, _Compressor(), _Compressor()
 
 
 class Packer:
-    """Turns the objects of one kind into entries, and back. Any thread may unpack."""
+    """Turns the objects of one kind into entries."""
 
-    def __init__(self, resource: Resource, transform: Transform | None) -> None:
-        self._resource, self._transform = resource, transform
-        self._objects = _Compressor()
-        self._writers: _Compressor | None = None
-        self.unpack = self._objects.unpack
+    def __init__(self, transform: Transform | None) -> None:
+        self._transform, self._keeps_writers = transform, False
+        self._shelf_for: Callable[[wire.Format], _Shelf] = functools.cache(_Shelf)
 
     def keep_writers(self) -> None:
-        self._writers = self._writers or _Compressor()
+        self._keeps_writers = True
 
-    def pack(self, item: codec.Undecoded, header: codec.Header) -> Entry:
-        problem, writers = None, b""
+    def pack(self, item: wire.Item, header: wire.Header) -> Entry:
+        shelf, problem, writers = self._shelf_for(item.format), None, b""
+        if self._keeps_writers:
+            record = codec.writers_of(b'{"metadata":%b}' % item.metadata())
+            writers = shelf.writers.pack(
+                codec.encode([each for each in record if each.subresource != "status"])
+            )
         try:
-            data = codec.whole(item, self._resource, managed_fields=False)
+            data = item.whole(managed_fields=False)
             if self._transform:
                 data = _transformed(self._transform, data)
         except DecodeError as error:
-            metadata = codec.metadata_parts(item)
+            # Only JSON gets here, as protobuf is never nested deeply, nor asked for with a transform.
+            metadata = wire.split(item.metadata())
             kept = {name: metadata[name] for name in (*_GUARDS, "labels") if name in metadata}
-            data, problem = codec.encode({"metadata": kept}), str(error)
-        if self._writers and not problem:
-            record = [each for each in codec.writers_of(item) if each.subresource != "status"]
-            writers = self._writers.pack(codec.encode(record))
-        key, packed = Key(header.namespace, header.name), self._objects.pack(data)
-        return Entry(key, header.uid, header.resource_version, header.labels, packed, problem, writers)
-
-    def content(self, packed: bytes) -> Any:
-        return codec.decode(self.unpack(packed))
-
-    def writers(self, entry: Entry) -> list[dict[str, Any]]:
-        return codec.decode(self._writers.unpack(entry.writers)) if self._writers and entry.writers else []
+            data, problem, writers = codec.encode({"metadata": kept}), str(error), b""
+        key, packed = Key(header.namespace, header.name), shelf.objects.pack(data)
+        return Entry(key, header.uid, header.resource_version, header.labels, packed, shelf, problem, writers)
 
 
 class _Compressor:

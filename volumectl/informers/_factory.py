@@ -1,5 +1,6 @@
 """Makes informers, and owns their tasks."""
 
+from collections.abc import Callable
 from typing import Protocol, Self, TypeVar
 
 from volumectl.api.internal import Fields, Labels
@@ -12,7 +13,7 @@ T = TypeVar("T")
 
 
 class _Lists(Protocol):
-    def list_watch(self, collection: Collection) -> ListWatch: ...
+    def list_watch(self, collection: Collection, reads_whole: Callable[[], bool], /) -> ListWatch: ...
 
 
 class Source(Protocol):
@@ -28,7 +29,7 @@ class SharedInformerFactory:
     """
 
     def __init__(self, client: Source) -> None:
-        self.internal = Registry(lambda collection: client.internal.list_watch(collection))
+        self.internal = Registry(lambda *wanted: client.internal.list_watch(*wanted))
 
     async def __aenter__(self) -> Self:
         self.internal.start(self.internal.informers)

@@ -3,14 +3,16 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import aclosing
 
 import tenacity
 
 from volumectl._util.retry import retry
+from volumectl._util.tasks import one_ahead
 from volumectl.api import Key
-from volumectl.api.internal import codec
+from volumectl.api.internal import wire
 from volumectl.client import ApiError, Gone, RequestTimeout, TooManyRequests, TransportError
-from volumectl.client.internal import REQUEST_TIMEOUT, ListWatch, error_from, pages
+from volumectl.client.internal import REQUEST_TIMEOUT, ListWatch, events_in, pages
 from volumectl.informers._entry import Entry
 
 logger = logging.getLogger("volumectl.informers")
@@ -21,13 +23,9 @@ Listed = tuple[dict[Key, Entry], str]
 _QUIET = 3.0
 # The server itself gives up on a list after 60 s.
 _PATIENT_TIMEOUT = 65.0
-_SLICE = 100
+_SLICE = 25
 _PAGED_TRIES = tenacity.stop_after_attempt(3)
 _END = "k8s.io/initial-events-end"
-
-
-def error_in(event: codec.WatchEvent) -> ApiError:
-    return error_from(codec.encode(event.object))
 
 
 class _CannotStream(Exception):
@@ -39,7 +37,7 @@ class _Broken(_CannotStream):
 
 
 class Listing:
-    def __init__(self, source: ListWatch, to_entry: Callable[[codec.Undecoded], Entry], name: str) -> None:
+    def __init__(self, source: ListWatch, to_entry: Callable[[wire.Item], Entry], name: str) -> None:
         self._source = source
         self._to_entry = to_entry
         self._name = name
@@ -70,17 +68,17 @@ class Listing:
         async with self._source.watch(None, 0, REQUEST_TIMEOUT) as watch:
             while True:
                 try:
-                    lines = await watch.read(now() + _QUIET)
+                    frames = await watch.read(now() + _QUIET)
                 except RequestTimeout:
                     raise _CannotStream("it went quiet with no end bookmark") from None
                 except TransportError as error:
                     raise _Broken(error) from None
-                if not lines:
+                if not frames:
                     raise _CannotStream("it ended with no end bookmark")
-                for event in map(codec.decode_event, filter(None, lines)):
+                for event in events_in(watch, frames):
                     if event.type != "ADDED":
                         return entries, _version_at_end(event)
-                    entry = self._to_entry(event.object)
+                    entry = self._to_entry(event.item)
                     entries[entry.key] = entry
 
     async def _paged(self) -> Listed:
@@ -90,12 +88,13 @@ class Listing:
     async def _pages(self) -> Listed:
         entries: dict[Key, Entry] = {}
         try:
-            async for page in pages(self._source, self._timeout):
-                for done, item in enumerate(page.items or (), 1):
-                    entry = self._to_entry(codec.decode_item(item))
-                    entries[entry.key] = entry
-                    if done % _SLICE == 0:
-                        await asyncio.sleep(0)
+            async with aclosing(one_ahead(pages(self._source, self._timeout))) as coming:
+                async for page in coming:
+                    for done, item in enumerate(page.items):
+                        if done % _SLICE == 0:
+                            await asyncio.sleep(0)
+                        entry = self._to_entry(item)
+                        entries[entry.key] = entry
         except RequestTimeout:
             # The first silence is taken for a dead connection. It may be a slow server, though.
             self._timeout = _PATIENT_TIMEOUT
@@ -106,9 +105,7 @@ class Listing:
         return entries, page.metadata.resource_version
 
 
-def _version_at_end(event: codec.WatchEvent) -> str:
-    if event.type == "ERROR":
-        raise error_in(event)
+def _version_at_end(event: wire.WatchEvent) -> str:
     if event.type == "BOOKMARK" and ((bookmark := event.bookmark()).annotations or {}).get(_END) == "true":
         return bookmark.resource_version
     raise _CannotStream(f"a {event.type} event came before the end bookmark")

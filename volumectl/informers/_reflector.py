@@ -7,11 +7,11 @@ import random
 from collections.abc import Callable
 
 from volumectl.api import Error, Key
-from volumectl.api.internal import codec
+from volumectl.api.internal import NeedsJson, wire
 from volumectl.client import ApiError, BadRequest, Gone, NotFound, RequestTimeout, TransportError
-from volumectl.client.internal import Collection, ListWatch, Misnamed, has_cause
+from volumectl.client.internal import Collection, ListWatch, Misnamed, Watch, events_in, has_cause
 from volumectl.informers._entry import Entry, Packer
-from volumectl.informers._listing import Listing, error_in
+from volumectl.informers._listing import Listing
 from volumectl.informers._problem_log import Log
 from volumectl.informers._restore import RestoreCheck
 from volumectl.informers._store import Store
@@ -52,7 +52,7 @@ class Reflector:
     ) -> None:
         self._source, self._store, self._packer, self._collection = source, store, packer, collection
         self._name, self._on_listed, self._log = name, on_listed, log
-        self._listing = Listing(source, self._to_entry, name)
+        self._listing = Listing(source, self._listed, name)
         self._now = asyncio.get_running_loop().time
         self._must_list = True
         namespace = collection.namespace or ("default" if collection.resource.namespaced else "")
@@ -88,7 +88,7 @@ class Reflector:
     async def look_up(self, key: Key) -> tuple[str | None, str]:
         """By a live read: the version of that object, if the collection has it, and that of the server."""
         page = await self._source.look_up(key)
-        headers = (codec.header_of(codec.decode_item(item)) for item in page.items or ())
+        headers = (item.header() for item in page.items)
         versions = (each.resource_version for each in headers if (each.namespace, each.name) == key)
         return next(versions, None), page.metadata.resource_version
 
@@ -103,6 +103,8 @@ class Reflector:
                 if self._must_list:
                     await self._list()
                 await self._watch_until_interrupted()
+            except NeedsJson:
+                continue  # The next request asks for that, and no event was lost.
             except Exception as error:
                 await self._recover(error)
 
@@ -179,8 +181,7 @@ class Reflector:
                 recovery = later(_SHORTEST_WATCH, self._recovered)
                 replay = later(_REPLAY_SECONDS, self._list_if_restored)
                 try:
-                    while lines := await watch.read(max(opened + seconds, self._now()) + _GRACE):
-                        self._apply(lines)
+                    await self._apply_events(watch, opened + seconds)
                 finally:
                     recovery.cancel()
                     replay.cancel()
@@ -198,34 +199,42 @@ class Reflector:
         if self.resource_version == version_at_start and self._now() - started < _SHORTEST_WATCH:
             raise ApiError("the server closed the watch at once")
 
-    def _apply(self, lines: list[bytes]) -> None:
-        for line in filter(None, lines):
-            try:
-                event = codec.decode_event(line)
-                if event.type == "BOOKMARK":
-                    version = event.bookmark().resource_version
-                    if self._restore.accepts_bookmark(version, self.resource_version):
-                        self.resource_version = version
-                    continue
-                entry = None if event.type == "ERROR" else self._to_entry(event.object)
-            except (ValueError, KeyError) as error:
-                # Watching again would only bring the same event. A list gets past it.
-                self._must_list = True
-                raise ApiError(f"the server sent an unreadable watch event: {error}") from None
-            if entry is None:
-                raise error_in(event)
-            if event.type == "DELETED":
-                self._store.remove(entry)
-            else:
-                self._store.put(entry)
-            self.resource_version = entry.resource_version
-            self._restore.saw_change(entry, deleted=event.type == "DELETED")
-        self._last_contact = self._now()
-        if self.problem:
-            self._recovered()
+    async def _apply_events(self, watch: Watch, ends_at: float) -> None:
+        try:
+            while frames := await watch.read(max(ends_at, self._now()) + _GRACE):
+                for event in events_in(watch, frames):
+                    self._apply(event)
+                self._last_contact = self._now()
+                if self.problem:
+                    self._recovered()
+        except (ValueError, KeyError) as error:
+            # Watching again would only bring the same event. A list gets past it.
+            self._must_list = True
+            raise ApiError(f"the server sent an unreadable watch event: {error}") from None
 
-    def _to_entry(self, item: codec.Undecoded) -> Entry:
-        header = codec.header_of(item)
+    def _apply(self, event: wire.WatchEvent) -> None:
+        if event.type == "BOOKMARK":
+            version = event.bookmark().resource_version
+            if self._restore.accepts_bookmark(version, self.resource_version):
+                self.resource_version = version
+            return
+        entry = self._to_entry(event.item)
+        if event.type == "DELETED":
+            self._store.remove(entry)
+        else:
+            self._store.put(entry)
+        self.resource_version = entry.resource_version
+        self._restore.saw_change(entry, deleted=event.type == "DELETED")
+
+    def _listed(self, item: wire.Item) -> Entry:
+        entry = self._to_entry(item)
+        if not self.has_listed:
+            # Nobody can read the store yet, so it may be indexed while the server is still sending.
+            self._store.put(entry)
+        return entry
+
+    def _to_entry(self, item: wire.Item) -> Entry:
+        header = item.header()
         held = self._store.get((header.namespace, header.name))
         # Reusing what is unchanged keeps a relist from doubling the memory, and from telling handlers.
         if held and not self._restore.restored and held.is_version(header):

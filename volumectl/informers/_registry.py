@@ -2,13 +2,13 @@
 
 import asyncio
 import contextvars
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Coroutine, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from volumectl._util.tasks import Tasks
-from volumectl.client.internal import Collection, ListWatch
-from volumectl.informers._cache import Cache, NotSynced
+from volumectl.client.internal import Collection
+from volumectl.informers._cache import Cache, Connect, NotSynced
 from volumectl.informers._entry import Transform
 from volumectl.informers._informer import Informer
 from volumectl.informers._problem_log import OptionalLog, ProblemLog
@@ -31,7 +31,7 @@ class CacheStatistics:
 
 
 class Registry:
-    def __init__(self, list_watch: Callable[[Collection], ListWatch]) -> None:
+    def __init__(self, list_watch: Connect) -> None:
         self._list_watch = list_watch
         self._caches: dict[tuple[Collection, Transform | None], Cache] = {}
         self._informers: dict[tuple[Cache, type], Informer[Any]] = {}

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Hashable, Iterable
-from functools import partial
 from typing import Generic, TypeVar
 
 from volumectl.api import DecodeError, Key, ObjectMeta
@@ -63,13 +62,13 @@ class View(Generic[T]):
         # The objects known not to fit, so that each is logged once for each version.
         self.misfits: dict[Key, str] = {}
         self._decode = codec.decoder_for(kind)
-        cache.indexers.append(self._on_change)
+        cache.add_view(self._on_change, reads_whole=not codec.is_view(kind))
 
     def decode(self, entry: Entry) -> T:
         try:
             if entry.problem:
                 raise DecodeError(entry.problem)
-            return self._read(self._decode, entry)
+            return self._read(self._decode, self.kind, entry)
         except Exception as error:
             # A view's own code can raise anything, and must not stop the cache that others share.
             why = (
@@ -90,7 +89,7 @@ class View(Generic[T]):
             return None
 
     def metadata(self, entry: Entry) -> ObjectMeta:
-        return self._read(_decode_metadata, entry).metadata
+        return self._read(_decode_metadata, MetadataOnly, entry).metadata
 
     def add_index(self, name: Hashable, function: IndexFunction[T]) -> None:
         if name in self.indexes:
@@ -101,12 +100,9 @@ class View(Generic[T]):
         for entry in self.cache.store.entries():
             index.update(entry.key, self.decode_or_none(entry))
 
-    def _read(self, decode: Callable[[bytes, Document], R], entry: Entry) -> R:
+    def _read(self, decode: Callable[[bytes, Document], R], kind: type, entry: Entry) -> R:
         # The object's link to its document holds no more than the bytes that the cache has anyway.
-        packer = self.cache.packer
-        return decode(
-            packer.unpack(entry.packed), Document(partial(packer.content, entry.packed), self.cache.partial)
-        )
+        return decode(entry.as_json(kind), Document(entry.content, self.cache.partial))
 
     def _on_change(self, old: Entry | None, new: Entry | None, final_state_unknown: bool) -> None:
         if old is not None and self.misfits:

@@ -40,7 +40,7 @@ class Owned:
         return self._view.decode_or_none(entry) if (entry := self._cache.store.get(key)) else None
 
     def record_of(self, key: Key) -> list[Body]:
-        return self._cache.packer.writers(entry) if (entry := self._cache.store.get(key)) else []
+        return entry.writers() if (entry := self._cache.store.get(key)) else []
 
     def sighting(self, key: Key) -> Sighting | None:
         """None if there is no such object. Raises `LookupError` if this cache cannot tell."""
@@ -53,6 +53,6 @@ class Owned:
             return None
         if cache.partial or entry.problem:
             raise LookupError
-        content = codec.decode(data := cache.packer.unpack(entry.packed))
-        content["metadata"]["managedFields"] = cache.packer.writers(entry)
+        content = codec.decode(data := entry.as_json())
+        content["metadata"]["managedFields"] = entry.writers()
         return Sighting(data, content)

@@ -37,7 +37,7 @@ _DEFAULT_ADDRESSES = {
     "health_probe_bind_address": "127.0.0.1:8081",
     "webhook_bind_address": f"127.0.0.1:{PORT}",
 }
-_LATE, _LATE_NAMES = "volumectl.", ("webhook_", "print_webhooks", "print_deployment")
+_LATE, _LATE_NAMES = "volumectl.", ("webhook_", "print_webhooks", "print_deployment", "protobuf")
 # What a Deployment does not inherit from the command that prints it.
 _ONLY_HERE = (
     "--print-crds",
@@ -71,9 +71,18 @@ class Parser(argparse.ArgumentParser):
         self.exit(1, f"{self.prog}: {one_line(str(error))}\n")
 
 
+def _boolean(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither true nor false")
+    return text.lower() == "true"
+
+
+_SWITCH: dict[str, Any] = {"nargs": "?", "const": True, "type": _boolean, "metavar": "true|false"}
+
+
 def add_switch(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
     """A flag that also takes `=true` and `=false`, as those of Kubernetes' own programs do."""
-    parser.add_argument(flag, nargs="?", const=True, type=_boolean, metavar="true|false", help=help)
+    parser.add_argument(flag, **_SWITCH, help=help)
 
 
 def general_flags(name: str) -> Parser:
@@ -106,6 +115,7 @@ def general_flags(name: str) -> Parser:
     add("--print-crds", action="store_true", help="print the CRDs and exit; needs no cluster")
     add("--print-rbac", action="store_true", help="print the RBAC for these flags and exit; needs no cluster")
     add_late = partial(_add_late, parser)
+    add_late("--protobuf", **_SWITCH, help="list and watch built-in kinds in protobuf (default: true)")
     add_late(
         "--print-webhooks",
         action="store_true",
@@ -254,12 +264,6 @@ async def _cancel_on_signal(work: Coroutine[Any, Any, None]) -> None:
 def _exit_now(status: int, error: BaseException | None) -> None:
     logger.error("exiting with a thread or task still running%s", f": {error}" if error else "")
     os._exit(status)
-
-
-def _boolean(text: str) -> bool:
-    if text.lower() not in ("true", "false"):
-        raise argparse.ArgumentTypeError(f"{text!r} is neither true nor false")
-    return text.lower() == "true"
 
 
 def _account(text: str) -> Key:

@@ -63,7 +63,11 @@ class OpenClient:
         try:
             await self._stack.enter_async_context(
                 session.open(
-                    access.kubeconfig, access.context, self.guard, trust_kubeconfig=access.trust_kubeconfig
+                    access.kubeconfig,
+                    access.context,
+                    self.guard,
+                    trust_kubeconfig=access.trust_kubeconfig,
+                    protobuf=self.settings.protobuf,
                 )
             )
         except ConfigError as error:

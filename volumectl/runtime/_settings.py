@@ -47,6 +47,7 @@ class Settings:
     metrics_bind_address: str | None
     health_probe_bind_address: str | None
     object_metrics: bool
+    protobuf: bool
     webhook_bind_address: str | None
     webhook_url: str | None
     webhook_namespace: str | None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from volumectl import Gone, Key, RequestTimeout, TransportError, to_json
-from volumectl.api.internal import Resource, codec, resource_of
+from volumectl.api.internal import Resource, codec, resource_of, wire
 from volumectl.client.internal import Collection
 
 Document = dict[str, Any]
@@ -68,7 +68,7 @@ class Store:
     def version(self) -> int:
         return self._oldest + len(self._history)
 
-    def list_watch(self, collection: Collection) -> "Feed":
+    def list_watch(self, collection: Collection, reads_whole: object = None) -> "Feed":
         return Feed(self, collection)
 
     def store(self, resource: Resource, key: Key, new: Document | None) -> None:
@@ -115,6 +115,7 @@ class Feed:
 
     def __init__(self, store: Store, collection: Collection) -> None:
         self._store, self._collection = store, collection
+        self.format = wire.json_format(collection.resource)
         self._position = self._outages = 0
         self._ends_at = float("inf")
         self._first: list[bytes] = []
@@ -147,8 +148,8 @@ class Feed:
                 "resourceVersion": str(self._position),
                 "annotations": {"k8s.io/initial-events-end": "true"},
             }
-            self._first = [codec.encode_event("ADDED", each) for each in current]
-            self._first.append(codec.encode_event("BOOKMARK", {"metadata": end}))
+            self._first = [_event("ADDED", each) for each in current]
+            self._first.append(_event("BOOKMARK", {"metadata": end}))
         yield self
 
     def current(self, only: Key | None = None) -> list[Document]:
@@ -160,8 +161,8 @@ class Feed:
     def _events_for(self, change: _Change) -> list[bytes]:
         old, new = self._seen(change.resource, change.old), self._seen(change.resource, change.new)
         if new:
-            return [codec.encode_event("MODIFIED" if old else "ADDED", new)]
-        return [codec.encode_event("DELETED", old)] if old else []
+            return [_event("MODIFIED" if old else "ADDED", new)]
+        return [_event("DELETED", old)] if old else []
 
     def _seen(self, resource: Resource, document: Document | None) -> Document | None:
         wanted = self._collection
@@ -174,9 +175,13 @@ class Feed:
             return None
         return {"metadata": metadata} if wanted.metadata_only else document
 
-    async def look_up(self, key: Key | None) -> codec.Page:
+    async def look_up(self, key: Key | None) -> wire.Page:
         page = {"metadata": {"resourceVersion": str(self._store.version)}, "items": self.current(key)}
-        return codec.decode_page(codec.encode(page), self._collection.resource)
+        return self.format.page(codec.encode(page))
 
-    async def list(self, next_page: str, timeout: float) -> codec.Page:
+    async def list(self, next_page: str, timeout: float) -> wire.Page:
         return await self.look_up(None)
+
+
+def _event(name: str, content: Document) -> bytes:
+    return codec.encode({"type": name, "object": content})
