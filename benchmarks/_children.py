@@ -7,7 +7,7 @@ from benchmarks import _corpus
 from benchmarks._cluster import Claim, Cluster, Pod, for_each
 from benchmarks._informers import TIME_LIMIT
 from benchmarks._process import Process, contender
-from benchmarks._results import BARE, CLIENT_GO, OURS, Results
+from benchmarks._results import BARE, CLIENT_GO, OURS, SYNCED, Results
 from volumectl import SharedInformerFactory
 
 _SPEC = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
@@ -22,6 +22,7 @@ async def children(cluster: Cluster, results: Results, runs: int, parents: int) 
     contenders: dict[str, Callable[[], Process]] = {
         CLIENT_GO: lambda: cluster.controller_manager("ephemeral-volume-controller"),
         OURS: lambda: cluster.process(*contender("our_children")),
+        SYNCED: lambda: cluster.process(*contender("our_children"), "--sync"),
         BARE: lambda: cluster.process(*contender("bare_children")),
     }
     for _ in range(runs):

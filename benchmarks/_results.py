@@ -10,6 +10,7 @@ OURS, MODELS, CLIENT_GO = "volumectl", "volumectl, official models", "client-go"
 PYTHON_PEERS = CLOUDCOIL, OFFICIAL, KOPF = "cloudcoil", "kubernetes", "kopf"
 ASYNCIO, BARE = "asyncio.Queue", "bare aiohttp"
 EMPTY, PODS_ONLY, FIRST_PASS, WARM = "empty cluster", "pods only", "first pass", "warm restart"
+SYNCED = "volumectl, sync_children"
 SCRAPED = "scraped"
 SHARED_CLAIM_PODS, WITH_USAGE = (100, 1000), ", with usage"
 

@@ -1,5 +1,9 @@
-"""volumectl doing the job of Kubernetes' ephemeral-volume controller: a claim for each such volume."""
+"""volumectl doing the job of Kubernetes' ephemeral-volume controller: a claim for each such volume.
 
+It creates the claims that are missing, as the peer does. With `--sync` it leaves them to `sync_children`.
+"""
+
+import sys
 from typing import Any
 
 from volumectl import Key, Manager, Model, Object, ObjectMeta
@@ -34,17 +38,30 @@ manager = Manager("ephemeral", metrics_bind_address="127.0.0.1:0", health_probe_
 pods, claims = manager.informer(Pod), manager.informer(PersistentVolumeClaim)
 
 
-# As many workers as the peer has by default.
-@manager.controller(pods, owns=[claims], workers=5)
-async def ephemeral(key: Key) -> None:
+def claims_for(pod: Pod) -> list[PersistentVolumeClaim]:
+    return [
+        PersistentVolumeClaim(
+            metadata=ObjectMeta(namespace=pod.metadata.namespace, name=f"{pod.metadata.name}-{volume.name}"),
+            spec=volume.ephemeral.volume_claim_template.spec,
+        )
+        for volume in pod.spec.volumes
+        if volume.ephemeral
+    ]
+
+
+async def create(key: Key) -> None:
     pod = pods.lister.get(key)
-    for volume in pod.spec.volumes if pod else ():
-        child = Key(key.namespace, f"{key.name}-{volume.name}")
-        if volume.ephemeral and claims.lister.get(child) is None:
-            metadata = ObjectMeta(namespace=child.namespace, name=child.name)
-            spec = volume.ephemeral.volume_claim_template.spec
-            await manager.client.create(PersistentVolumeClaim(metadata=metadata, spec=spec), owner=pod)
+    for claim in claims_for(pod) if pod else ():
+        if claims.lister.get(claim.key) is None:
+            await manager.client.create(claim, owner=pod)
+
+
+async def sync(key: Key) -> None:
+    if pod := pods.lister.get(key):
+        await manager.sync_children(pod, claims_for(pod))
 
 
 if __name__ == "__main__":
-    manager.main()
+    # As many workers as the peer has by default.
+    manager.controller(pods, owns=[claims], workers=5)(sync if "--sync" in sys.argv else create)
+    manager.main([])

@@ -157,6 +157,8 @@ def resource_of(kind: type) -> Resource:
 
 def metadata_of(obj: object) -> ObjectMeta:
     """The metadata of a view, an official model or an `Unstructured`, in one form."""
+    if isinstance(obj, Object) and isinstance(obj.metadata, ObjectMeta):
+        return obj.metadata
     metadata = obj.get("metadata") if isinstance(obj, Mapping) else getattr(obj, "metadata", None)
     if isinstance(metadata, ObjectMeta):
         return metadata

@@ -32,12 +32,14 @@ class Document:
     """An object as it was read. A `partial` one comes from a cache that keeps only some fields."""
 
     def __init__(self, load: Callable[[], Any], partial: bool = False) -> None:
-        self._load, self.partial = load, partial
+        self._load, self.partial, self._content = load, partial, ABSENT
 
-    @functools.cached_property
+    @property
     def content(self) -> Any:
         """Plain values, which all its readers share: copy what you hand on."""
-        return self._load()
+        if self._content is ABSENT:
+            self._content = self._load()
+        return self._content
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

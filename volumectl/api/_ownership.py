@@ -1,5 +1,7 @@
 """Owner references."""
 
+from typing import Any
+
 from volumectl.api._object import OwnerReference, metadata_of, resource_of
 
 
@@ -19,13 +21,17 @@ def owner_reference(owner: object, *, controller: bool = True) -> OwnerReference
 
     It leaves `blockOwnerDeletion` unset, which would need the right to update the owner's finalizers.
     """
+    named = reference_to(owner)
+    return OwnerReference(api_version=named.pop("apiVersion"), **named, controller=controller or None)
+
+
+def reference_to(owner: object) -> dict[str, Any]:
     resource, metadata = resource_of(type(owner)), metadata_of(owner)
     if not metadata.uid:
         raise ValueError(f"the owner {resource.kind} {metadata.name!r} has no UID: read it from the server")
-    return OwnerReference(
-        api_version=resource.api_version,
-        kind=resource.kind,
-        name=metadata.name,
-        uid=metadata.uid,
-        controller=controller or None,
-    )
+    return {
+        "apiVersion": resource.api_version,
+        "kind": resource.kind,
+        "name": metadata.name,
+        "uid": metadata.uid,
+    }

@@ -1,5 +1,6 @@
 """Quantities such as `10Gi` and `250m`."""
 
+import functools
 import re
 from decimal import ROUND_UP, Context, Decimal
 from typing import Annotated
@@ -21,7 +22,11 @@ Quantity = Annotated[str | int, msgspec.Meta(extra_json_schema=QUANTITY_LIMITS)]
 
 def parse_quantity(quantity: str | int) -> Decimal:
     """The exact value of a quantity. Raises `ValueError` for what the server refuses, such as `1K`."""
-    text = str(quantity)
+    return _parsed(str(quantity))
+
+
+@functools.lru_cache(maxsize=256)
+def _parsed(text: str) -> Decimal:
     if len(text) > _MAX_LENGTH or not (match := re.fullmatch(_PATTERN, text)):
         raise ValueError(f"{text[:_MAX_LENGTH]!r} is not a quantity such as 500Mi, 10G or 250m")
     number, suffix = Decimal(match[1]), match[2] or ""

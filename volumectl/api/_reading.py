@@ -27,10 +27,14 @@ from volumectl.api._scalars import note_raw, parse_duration
 
 T = TypeVar("T")
 
+_SEQUENCES = (list, tuple)
+
 
 def read_as(kind: type[T], content: Any, document: Document) -> T:
     """`content` as a `kind` that remembers `document`. It takes `content` for its own."""
-    if is_official(kind):
+    if kind is dict and isinstance(content, dict):
+        obj: Any = content
+    elif is_official(kind):
         obj = read_official(kind, content)
         note_on_official(obj, ORIGIN, document)
     elif isinstance(kind, type) and issubclass(kind, dict) and hasattr(kind, "of"):
@@ -65,7 +69,7 @@ def link(value: Any, origin: Origin) -> None:
             for name, wire_name in _linked_fields(type(value)):
                 if part := getattr(value, name):
                     link(part, (origin, wire_name))
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, _SEQUENCES):
         for index, item in enumerate(value):
             link(item, (origin, index))
     elif isinstance(value, dict):

@@ -1,7 +1,8 @@
 """Where a kind lives on the server, worked out without asking it."""
 
 import re
-from dataclasses import dataclass
+
+import msgspec
 
 # For each built-in group: its namespaced kinds, then its cluster-scoped ones.
 _BUILT_IN = {
@@ -50,8 +51,7 @@ _BUILT_IN = {
 _OFFICIAL_NAME = re.compile(r"([A-Z][a-z]+)?(V\d+(?:(?:alpha|beta)\d+)?)([A-Z]\w*)")
 
 
-@dataclass(frozen=True, slots=True)
-class Resource:
+class Resource(msgspec.Struct, frozen=True, cache_hash=True):
     """A kind, and its place in the API."""
 
     api_version: str

@@ -10,7 +10,6 @@ import enum
 import math
 import operator
 from collections.abc import Callable, Mapping, Set
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -35,8 +34,7 @@ from volumectl.api._scalars import format_bytes, format_duration, format_time, i
 _INT64 = range(-(2**63), 2**63)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Destination:
+class Destination(msgspec.Struct, frozen=True, kw_only=True):
     """What is known of where a value goes."""
 
     kind: str = ""
@@ -80,13 +78,13 @@ class _Writer:
 
     def convert(self, value: Any, path: Path, official: bool = False) -> Any:
         kind = type(value)
-        if value is None or kind is str or kind is bool:
+        if value is None or kind is str or kind is bool or (kind is int and value in _INT64):
             return value
         if kind is list or kind is tuple:
             return [self.convert(item, (*path, index), official) for index, item in enumerate(value)]
         if isinstance(value, msgspec.Struct):
             sent = self._struct(value, path)
-        elif isinstance(value, Mapping):
+        elif kind is dict or isinstance(value, Mapping):
             sent = self._mapping(value, path, official)
         elif is_official(kind):
             sent = self._official(value, path)

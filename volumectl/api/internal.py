@@ -9,6 +9,7 @@ from volumectl.api._layout import part_at
 from volumectl.api._object import MetadataOnly, metadata_of, resource_of
 from volumectl.api._official_schema import FREE_FORM, Schema, official_schema
 from volumectl.api._origin import ABSENT, Document, Path, document_of, value_at, was_read
+from volumectl.api._ownership import reference_to
 from volumectl.api._protobuf import NeedsJson, has_protobuf, protobuf_format, status_as_json
 from volumectl.api._quantity import QUANTITY_LIMITS
 from volumectl.api._reading import convert
@@ -44,6 +45,7 @@ __all__ = [
     "part_at",
     "plain",
     "protobuf_format",
+    "reference_to",
     "requirements_of",
     "resource_of",
     "status_as_json",

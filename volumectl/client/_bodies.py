@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from volumectl.api import Key, ObjectMeta, owner_reference, to_json
+from volumectl.api import Key, ObjectMeta, to_json
 from volumectl.api.internal import (
     Destination,
     Path,
@@ -16,6 +16,7 @@ from volumectl.api.internal import (
     has_field,
     metadata_of,
     plain,
+    reference_to,
     resource_of,
 )
 
@@ -78,7 +79,7 @@ def _add_owner(metadata: Body, kind: str, namespaced: bool, owner: object) -> No
     if home is not None and (not namespaced or metadata.setdefault("namespace", home) != home):
         # The garbage collector would take such an owner for gone, and delete the object.
         raise ValueError(f"an owner in the namespace {home} cannot own a {kind} outside it")
-    reference = to_json(owner_reference(owner))
+    reference = reference_to(owner) | {"controller": True}
     others = [each for each in metadata.get("ownerReferences", ()) if each["uid"] != reference["uid"]]
     metadata["ownerReferences"] = [*others, reference]
 

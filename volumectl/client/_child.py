@@ -125,28 +125,29 @@ class Child:
         theirs = owned(content, lambda each: not is_ours(each) and each.get("subresource") != "status")
         comparison = Comparison(self.target.resource.built_in, needs_ownership=not was_created)
         differences = comparison.of(self._body_for(content), content, owned(content, is_ours), theirs)
-        return [*differences, *self._additions(content)]
+        return [*differences, *self._additions(content, was_created)]
 
-    def _additions(self, content: Body) -> list[Difference]:
+    def _additions(self, content: Body, was_created: bool) -> list[Difference]:
         if not self.undoes_edits:
             return []
-        is_ours = is_by(self.session.writer, "Update" if self._was_created(content) else "Apply")
+        is_ours = is_by(self.session.writer, "Update" if was_created else "Apply")
         theirs = union(_edits(each) for each in entries_of(content) if not is_ours(each))
         return list(additions(theirs, self.body))
 
     def _was_created(self, content: Body) -> bool:
         """Whether this writer made it otherwise than by an apply."""
-        by = {
-            operation: any(map(is_by(self.session.writer, operation), entries_of(content)))
-            for operation in ("Apply", "Update")
-        }
-        return self.syncs and by["Update"] and not by["Apply"]
+        entries, writer = entries_of(content), self.session.writer
+        return (
+            self.syncs
+            and not any(map(is_by(writer, "Apply"), entries))
+            and any(map(is_by(writer, "Update"), entries))
+        )
 
     async def _take_over(self, content: Body) -> Body:
         """Make ours whatever the apply should be able to remove."""
         writer, was_created = self.session.writer, self._was_created(content)
         is_update = is_by(writer, "Update")
-        undoes = bool(self._additions(content))
+        undoes = bool(self._additions(content, was_created))
         if not (was_created or undoes):
             return content
 

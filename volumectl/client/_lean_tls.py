@@ -16,6 +16,11 @@ from typing import Any
 
 import aiohttp
 
+# Each read from OpenSSL gives one record at most, but first allocates all that it was asked for.
+_LARGEST_RECORD = 16 * 1024
+# Session tickets come right after the handshake.
+_EARLY_READS = 8
+
 
 def new_receive_buffer() -> memoryview:
     """For any number of connections on one loop."""
@@ -30,7 +35,8 @@ class _LeanProtocol(SSLProtocol):
     def __init__(self, buffer: memoryview, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._ssl_buffer, self._ssl_buffer_view = buffer.obj, buffer
-        self.max_size = len(buffer)  # type: ignore[misc]
+        self.max_size = _LARGEST_RECORD  # type: ignore[misc]
+        self._early_reads = _EARLY_READS
         self._session: ssl.SSLSession | None = None
 
     @property
@@ -50,9 +56,13 @@ class _LeanProtocol(SSLProtocol):
             self._session = session
         return self._session if self.is_open else None
 
+    def get_buffer(self, n: int) -> memoryview:
+        return self._ssl_buffer_view
+
     def buffer_updated(self, nbytes: int) -> None:
         super().buffer_updated(nbytes)
-        if self.is_open:
+        if self._early_reads and self.is_open:
+            self._early_reads -= 1
             # A session ticket makes OpenSSL take 17 kB to write from, which it frees only at the end of
             # the next write. An empty one sends nothing.
             self._write_appdata([b""])

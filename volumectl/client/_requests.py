@@ -25,6 +25,7 @@ _API_PATH = re.compile(
     r"(?:/namespaces/(?P<namespace>[^/]+)(?=/(?!(?:status|finalize)$)[^/]))?"
     r"/(?P<plural>[^/]+)(?:/(?P<name>[^/]+)(?:/(?P<below>[^/]+).*)?)?/?"
 )
+_NEEDS_NO_ESCAPE = re.compile(r"[-.a-z0-9]+")
 _CONNECTS = ("attach", "exec", "portforward", "proxy")
 
 # Only the later one can say that the input has ended.
@@ -255,4 +256,4 @@ def _segment(text: str, what: str) -> str:
     # The server unescapes a path before it splits it, so escaping cannot make these safe.
     if text in ("", ".", "..") or "/" in text or "%" in text:
         raise ValueError(f"{text!r} is not a valid {what}")
-    return "/" + quote(text, safe="")
+    return "/" + (text if _NEEDS_NO_ESCAPE.fullmatch(text) else quote(text, safe=""))

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
+
+import msgspec
 
 from volumectl.api import Key
 from volumectl.api.internal import Resource
 from volumectl.client._request import Target
 
 
-@dataclass(frozen=True, slots=True)
-class Write:
+class Write(msgspec.Struct, frozen=True):
     resource: Resource
     # With no name, it may have reached any object of the kind in that namespace.
     key: Key
@@ -39,8 +39,7 @@ class Recall(Protocol):
         """None if there is no such object. Raises `LookupError` if no cache can tell."""
 
 
-@dataclass(frozen=True, slots=True)
-class WriteScope:
+class WriteScope(msgspec.Struct, frozen=True):
     # Raises to hold a write back, whichever client makes it.
     guard: Callable[[], None]
     # The rest concerns only the writes of these sessions. Each has its cluster's name, or "" at home.
@@ -52,7 +51,7 @@ class WriteScope:
     formerly: tuple[str, ...] = ()
     # The field managers of the program's other controllers, past and present.
     siblings: frozenset[str] = frozenset()
-    warned_of: set[str] = field(default_factory=set)
+    warned_of: set[str] = set()
 
 
 write_scope: ContextVar[WriteScope | None] = ContextVar("write scope", default=None)

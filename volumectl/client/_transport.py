@@ -3,6 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Self, TypeVar
 from urllib.parse import urlencode
 
@@ -28,6 +29,9 @@ class Transport:
     def __init__(self, config: Config, trust: Trust, agent: str, timeout: float) -> None:
         self._config, self._trust, self._timeout = config, trust, timeout
         self._base = str(config.server.with_query(None)).rstrip("/")
+        server = config.server
+        self._prefix = server.raw_path.rstrip("/")
+        self._url = partial(URL.build, scheme=server.scheme, authority=server.raw_authority, encoded=True)
         # Compression costs both sides more CPU than it saves on a cluster's network.
         self._headers = [("User-Agent", agent), ("Accept-Encoding", "identity"), *config.impersonation]
         self._receive_buffer = new_receive_buffer()
@@ -105,7 +109,7 @@ class Transport:
             headers.append(("Authorization", request.credential.authorization))
         if request.body is not None:
             headers.append(("Content-Type", request.content_type))
-        url = URL(f"{self._base}{request.path}{'?' if query else ''}{query}", encoded=True)
+        url = self._url(path=self._prefix + request.path, query_string=query)
         name = self._config.cluster.tls_server_name or None
         if request.protocols:
             return pool.session.ws_connect(

@@ -1,11 +1,11 @@
 """Read, change and write, with no way to lose another writer's change or a field that the type lacks."""
 
-import dataclasses
 import inspect
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 import tenacity
+from msgspec.structs import replace
 
 from volumectl._util.retry import retry
 from volumectl.api import Key
@@ -65,7 +65,7 @@ async def rewrite(session: Session, obj: T, steps_for: Callable[[Body], Awaitabl
 
 
 async def steps_of(change: Callable[[T], object], draft: T, stored: Body) -> list[Body]:
-    to = dataclasses.replace(destination(type(draft), target=draft), updates=True)
+    to = replace(destination(type(draft), target=draft), updates=True)
     before, result = plain(draft, to), change(draft)
     if inspect.isawaitable(result):
         result = await result

@@ -5,7 +5,7 @@ from volumectl.client._child import Child, annotated, is_controlled
 from volumectl.client._config import InProcess, Kubeconfig
 from volumectl.client._documents import MAX_BYTES, parse_all
 from volumectl.client._errors import Misnamed, error_from, has_cause
-from volumectl.client._exchanges import decode
+from volumectl.client._exchanges import decode, has_changed
 from volumectl.client._list_watch import Collection, ListWatch, Watch, events_in, pages
 from volumectl.client._request import REQUEST_TIMEOUT, Request, Response, Target
 from volumectl.client._scope import Sighting, Write, WriteScope, write_scope
@@ -37,6 +37,7 @@ __all__ = [
     "error_from",
     "events_in",
     "has_cause",
+    "has_changed",
     "is_controlled",
     "key_in",
     "load_pair",

@@ -1,6 +1,5 @@
 """One cached object: a little decoded metadata, and the rest compressed."""
 
-import functools
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -65,13 +64,14 @@ class Packer:
 
     def __init__(self, transform: Transform | None) -> None:
         self._transform, self._keeps_writers = transform, False
-        self._shelf_for: Callable[[wire.Format], _Shelf] = functools.cache(_Shelf)
+        self._shelves: dict[wire.Format, _Shelf] = {}
 
     def keep_writers(self) -> None:
         self._keeps_writers = True
 
     def pack(self, item: wire.Item, header: wire.Header) -> Entry:
-        shelf, problem, writers = self._shelf_for(item.format), None, b""
+        shelf = self._shelves.get(item.format) or self._shelves.setdefault(item.format, _Shelf(item.format))
+        problem, writers = None, b""
         if self._keeps_writers:
             record = codec.writers_of(b'{"metadata":%b}' % item.metadata())
             writers = shelf.writers.pack(

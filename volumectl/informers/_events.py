@@ -19,6 +19,8 @@ class Event(Generic[T]):
         self.key = entry.key
         self._view = view
         self._entry = entry
+        # The object's states, the newest first.
+        self.internal: tuple[Entry, ...] = (entry,)
 
     @cached_property
     def object(self) -> T:
@@ -52,6 +54,7 @@ class UpdateEvent(Event[T]):
     def __init__(self, view: View[T], entry: Entry, old: Entry) -> None:
         super().__init__(view, entry)
         self._old_entry, self.resync = old, old is entry
+        self.internal = entry, old
 
     @cached_property
     def old(self) -> T:

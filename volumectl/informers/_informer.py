@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
+from volumectl.api.internal import Labels, label_filter
 from volumectl.informers._events import AddEvent, DeleteEvent, UpdateEvent
 from volumectl.informers._lister import Index, Lister
 from volumectl.informers._reader import Reader
@@ -39,13 +40,15 @@ class Informer(Generic[T]):
         """Whether it has synced, and its watch has not been failing for 5 s."""
         return not self.internal.cache.problem()
 
-    def index(self, function: Callable[[T], Iterable[V | None]]) -> Index[T, V]:
+    def index(self, function: Callable[[T], Iterable[V | None]], *, labels: Labels = "") -> Index[T, V]:
         """Index each object under the values that `function` gives, None left out.
 
         What is cached already is indexed at once. Callers that pass the same function share one index.
+        With `labels`, the objects that do not match are left out, and are not decoded for it.
         """
-        self.internal.view.add_index(function, function)
-        return Index(self.internal.view, function)
+        name = (function, selector) if (selector := str(label_filter(labels))) else function
+        self.internal.view.add_index(name, function, labels)
+        return Index(self.internal.view, name)
 
     def add_index(self, name: str, function: Callable[[T], Iterable[IndexValue | None]]) -> None:
         """As `index`, but by name, as in client-go. Read it with `lister.by_index`."""

@@ -52,7 +52,7 @@ class Lister(Generic[T]):
     def undecodable(self) -> builtins.list[Key]:
         """The keys of the objects that do not fit the type. Without an index, this decodes every object."""
         store = _store(self._view)
-        if self._view.indexes:
+        if any(index.is_whole for index in self._view.indexes.values()):
             return [*self._view.misfits]
         return [entry.key for entry in store.entries() if self._view.decode_or_none(entry) is None]
 

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
-from volumectl.api import DecodeError, Key, ObjectMeta
-from volumectl.api.internal import Document, MetadataOnly, codec
+from volumectl.api import DecodeError, Key, ObjectMeta, Selector
+from volumectl.api.internal import Document, Labels, MetadataOnly, codec, label_filter
 from volumectl.informers._cache import Cache
 from volumectl.informers._entry import Entry
 
@@ -20,8 +20,9 @@ _decode_metadata = codec.decoder_for(MetadataOnly)
 
 
 class IndexTable(Generic[T]):
-    def __init__(self, name: Hashable, function: IndexFunction[T]) -> None:
-        self.name, self.function = name, function
+    def __init__(self, name: Hashable, function: IndexFunction[T], labels: Selector) -> None:
+        self.name, self.function, self.labels = name, function, labels
+        self.is_whole = not str(labels)
         # Dicts for sets: they are smaller, and keep their order.
         self.keys: dict[Hashable, dict[Key, None]] = {}
         self._values: dict[Key, tuple[Hashable, ...]] = {}
@@ -91,14 +92,14 @@ class View(Generic[T]):
     def metadata(self, entry: Entry) -> ObjectMeta:
         return self._read(_decode_metadata, MetadataOnly, entry).metadata
 
-    def add_index(self, name: Hashable, function: IndexFunction[T]) -> None:
+    def add_index(self, name: Hashable, function: IndexFunction[T], labels: Labels = "") -> None:
         if name in self.indexes:
             if self.indexes[name].function == function:
                 return
             raise ValueError(f"{self.cache.name} has another index named {name!r} already")
-        index = self.indexes[name] = IndexTable(name, function)
+        index = self.indexes[name] = IndexTable(name, function, label_filter(labels))
         for entry in self.cache.store.entries():
-            index.update(entry.key, self.decode_or_none(entry))
+            self._update([index], entry.key, entry)
 
     def _read(self, decode: Callable[[bytes, Document], R], kind: type, entry: Entry) -> R:
         # The object's link to its document holds no more than the bytes that the cache has anyway.
@@ -108,6 +109,14 @@ class View(Generic[T]):
         if old is not None and self.misfits:
             self.misfits.pop(old.key, None)
         if self.indexes and (changed := new or old):
-            obj = self.decode_or_none(new) if new else None
-            for index in self.indexes.values():
-                index.update(changed.key, obj)
+            self._update(self.indexes.values(), changed.key, new)
+
+    def _update(self, indexes: Iterable[IndexTable[T]], key: Key, entry: Entry | None) -> None:
+        obj, is_decoded = None, False
+        for index in indexes:
+            if entry and (index.is_whole or index.labels.matches(entry.labels)):
+                if not is_decoded:
+                    obj, is_decoded = self.decode_or_none(entry), True
+                index.update(key, obj)
+            else:
+                index.update(key, None)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from volumectl.api import Error, Key, ObjectMeta, Unstructured, to_json
 from volumectl.api.internal import MetadataOnly, Resource, metadata_of, resource_of
 from volumectl.api.views import Namespace
-from volumectl.client import ApiError, Client, Conflict, NotFound
+from volumectl.client import ApiError, Client, NotFound
 from volumectl.client.internal import (
     Body,
     Child,
@@ -22,6 +22,7 @@ from volumectl.client.internal import (
     Target,
     annotated,
     decode,
+    has_changed,
     is_controlled,
     object_body,
 )
@@ -90,7 +91,7 @@ class Children:
         if others and not is_collected:
             with failures.of(Target.of(owner)):
                 if not _is_current(metadata, await self._read_owner(Key.of(owner))):
-                    raise Conflict(f"the {Target.of(owner)} has changed", code=409, reason="Conflict")
+                    raise has_changed(Target.of(owner))
                 await self._delete(others, failures)
         failures.raise_if_any()
         return live

@@ -82,7 +82,7 @@ class Gauges:
                 )
 
     def _forget(self, source: Source, event: Event[Any]) -> None:
-        if self._rows and (source.predicate is None or passes(source.predicate, event)):
+        if self._rows and all(passes(each, event) for each in (source.concerns, source.predicate) if each):
             for key in source.keys_of(event):
                 self._rows.pop(key, None)
 

@@ -6,6 +6,7 @@ writing pass notes the versions that it made, and the next looks at whether anyt
 
 import asyncio
 import logging
+from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,12 +37,13 @@ class _Run:
     earlier: set[Version] = field(default_factory=set)
     written: set[Version] = field(default_factory=set)
     # None stands for a cause that is surely not its own.
-    woken_by: list[Event[Any] | None] = field(default_factory=list)
+    woken_by: list[Version | None] = field(default_factory=list)
 
 
 class Pacing:
     def __init__(self) -> None:
         self._runs: LRUCache[Key, _Run] = LRUCache(_KEYS)
+        self._routine: OrderedDict[Version, None] = OrderedDict()
         self._rests_until: dict[Key, float] = {}
         self._now = asyncio.get_running_loop().time
 
@@ -55,7 +57,7 @@ class Pacing:
 
     def woke(self, key: Key, event: Event[Any] | None) -> None:
         if key in self._runs and len(woken_by := self._runs[key].woken_by) <= _EVENTS:
-            woken_by.append(event if len(woken_by) < _EVENTS else None)
+            woken_by.append(_version_in(event) if event and len(woken_by) < _EVENTS else None)
 
     def rest(self, key: Key, seconds: float) -> None:
         if seconds > 0:
@@ -71,7 +73,7 @@ class Pacing:
             return 0
         causes, run.woken_by = run.woken_by, []
         own = run.earlier | run.written
-        if causes and all(event and _version_in(event) in own for event in causes):
+        if causes and own.issuperset(causes):
             run.length += 1
             if run.length == _FREE_PASSES + 1:
                 logger.warning(
@@ -84,7 +86,15 @@ class Pacing:
         run.earlier, run.written = run.written, set()
         return 0
 
-    def wrote(self, key: Key, version: Version) -> None:
+    def is_routine_echo(self, event: Event[Any]) -> bool:
+        """Whether it only shows what a routine pass wrote, and so is no more urgent than that pass was."""
+        return _version_in(event) in self._routine
+
+    def wrote(self, key: Key, version: Version, *, routine: bool) -> None:
+        if routine:
+            self._routine[version] = None
+            if len(self._routine) > _KEYS:
+                self._routine.popitem(last=False)
         if (run := self._runs.get(key)) and version not in run.earlier:
             run.written.add(version)
 
@@ -96,4 +106,5 @@ class Pacing:
 
 
 def _version_in(event: Event[Any]) -> Version:
-    return event.metadata.uid, "" if isinstance(event, DeleteEvent) else event.metadata.resource_version
+    entry = event.internal[0]
+    return entry.uid, "" if isinstance(event, DeleteEvent) else entry.resource_version

@@ -36,12 +36,15 @@ class Sources:
             registration.remove()
 
     def _on_event(self, source: Source, event: Event[Any]) -> None:
+        if source.concerns and not source.concerns(event):
+            return
         resync = isinstance(event, UpdateEvent) and event.resync
         is_needed = (source.overrules and passes(source.overrules, event)) or resync
         if source.predicate and not is_needed and not passes(source.predicate, event):
             return
         keys = list(source.keys_of(event))
         routine = resync or len(keys) > _MOST_LIVE_KEYS or (isinstance(event, AddEvent) and event.initial)
+        routine = routine or self._pacing.is_routine_echo(event)
         for key in keys:
             self._pacing.woke(key, None if resync else event)
             (self._queue.add_to_backlog if routine else self._queue.add)(key)

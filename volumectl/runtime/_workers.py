@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+
+from msgspec.structs import replace
 
 from volumectl._util.tasks import in_own_task, is_own_cancellation
 from volumectl.api import Error, Key
@@ -97,4 +99,4 @@ class Workers:
             return
         of.note(write)
         if version := self.gate.record(key, write):
-            self.pacing.wrote(key, version)
+            self.pacing.wrote(key, version, routine=self.declared.queue.is_routine(key))

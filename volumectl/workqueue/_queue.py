@@ -199,6 +199,18 @@ class QueueStatistics:
 class ControllerQueue(RateLimitingQueue[K]):
     """With a second lane, and numbers for the metrics."""
 
+    def __init__(self, *, limiter: RateLimiter | None = None) -> None:
+        super().__init__(limiter=limiter)
+        self._routine: set[K] = set()
+
+    def is_routine(self, key: K) -> bool:
+        """Whether a worker has it from the backlog."""
+        return key in self._routine
+
+    def done(self, key: K) -> None:
+        self._routine.discard(key)
+        super().done(key)
+
     def add_to_backlog(self, key: K) -> None:
         """Queue a key that live changes may overtake: one from a first list or a resync."""
         if self._shut_down or key in self._live or key in self._backlog:
@@ -216,3 +228,8 @@ class ControllerQueue(RateLimitingQueue[K]):
         return QueueStatistics(
             len(self), self._adds, self._retries, self._wait_times.copy(), self._work_times.copy(), ages
         )
+
+    def _next_lane(self) -> OrderedDict[K, float]:
+        if (lane := super()._next_lane()) is self._backlog:
+            self._routine.add(next(iter(lane)))
+        return lane

@@ -29,8 +29,7 @@ _VOLUMES = {
 
 
 def declare(controller: Controller, caches: Caches, namespaces: Sequence[str]) -> None:
-    runtimes = Watch(caches.runtimes, lambda runtime: [runtime.key])
-    controller.gauges(caches.claims, _CLAIMS, watches=[runtimes])(partial(_of_claim, caches))
+    controller.gauges(caches.claims, _CLAIMS, watches=[Watch(caches.runtimes)])(partial(_of_claim, caches))
     controller.gauges(caches.volumes, _VOLUMES)(partial(_of_volume, namespaces))
 
 

@@ -88,6 +88,8 @@ class Reconciler:
 
     async def _apply(self, runtime: Runtime, status: RuntimeStatus) -> tuple[RuntimeStatus, RuntimeStatus]:
         """What was sent, and what was stored."""
+        if status == runtime.status:
+            return status, status
         try:
             return status, (await self._client.apply_status(runtime, status)).status
         except ApiError as error:

@@ -41,18 +41,26 @@ def setup(
         owns=[caches.runtimes],
         watches=[
             # A runtime that is not ours keeps its claim waiting until it is gone.
-            Watch(caches.runtimes, lambda runtime: [runtime.key]),
+            Watch(caches.runtimes),
             Watch(
                 caches.pods,
                 reconciler.note_change,
                 predicate=changed(lambda pod: (pod.metadata.uid, pod.spec, pod.live, controller_of(pod))),
+                initial=False,
             ),
             Watch(
-                caches.volumes, PersistentVolume.claim_keys, predicate=changed(lambda it: it.spec.claim_ref)
+                caches.volumes,
+                PersistentVolume.claim_keys,
+                predicate=changed(lambda it: it.spec.claim_ref),
+                initial=False,
             ),
-            Watch(caches.attachments, lambda each: caches.claims_on(each.spec.source.persistent_volume_name)),
+            Watch(
+                caches.attachments,
+                lambda each: caches.claims_on(each.spec.source.persistent_volume_name),
+                initial=False,
+            ),
             *(
-                Watch(owners, caches.claims_under, predicate=changed(controller_of))
+                Watch(owners, caches.claims_under, predicate=changed(controller_of), initial=False)
                 for owners in caches.followed.values()
             ),
         ],

@@ -1,6 +1,6 @@
 """Declares the PVC populator's three jobs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -32,10 +32,10 @@ def setup(manager: Manager, *, expanders: Sequence[Expander] = (), collect_usage
         predicate=changed(relevant_part),
         period=SWEEP,
         watches=[
-            Watch(caches.volumes, PersistentVolume.claim_keys),
+            Watch(caches.volumes, PersistentVolume.claim_keys, initial=False),
             Watch(caches.classes, lambda each: caches.unsettled_claims.keys(each.key)),
             Watch(caches.disks, lambda _: caches.unsettled_claims.keys(True), predicate=changed(_extent_of)),
-            Watch(caches.runtimes, lambda each: [each.key], predicate=changed(_shared_filesystem_of)),
+            _on_usage(caches, _shared_filesystem_of),
         ],
         reads=[caches.whole_volumes, caches.nodes],
         min_interval=expansion.rest_of,
@@ -46,7 +46,7 @@ def setup(manager: Manager, *, expanders: Sequence[Expander] = (), collect_usage
     )(expansion.reconcile)
     growth = _growth.Reconciler(manager, caches, collect_usage)
     bearing_on_growth: list[Watch[Any]] = [
-        Watch(caches.runtimes, lambda each: [each.key], predicate=changed(lambda it: it.status.usage)),
+        _on_usage(caches, lambda each: each.status.usage),
         Watch(caches.classes, lambda each: caches.growing_by_class.keys(each.key)),
     ]
     controller = manager.controller(
@@ -61,6 +61,13 @@ def setup(manager: Manager, *, expanders: Sequence[Expander] = (), collect_usage
         partial(_growth.describe, caches)
     )
     _statefulsets.setup(manager, caches)
+
+
+def _on_usage(caches: Caches, part: Callable[[Runtime], object]) -> Watch[Runtime]:
+    """A runtime with no such part, as every new one is, has nothing to say of its claim."""
+    return Watch(
+        caches.runtimes, lambda each: [each.key] if part(each) else [], predicate=changed(part), initial=False
+    )
 
 
 def _extent_of(disk: LocalDisk) -> object:

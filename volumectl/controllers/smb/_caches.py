@@ -25,8 +25,8 @@ class Caches:
         self.deployments_by_claim = self.deployments.index(claims_of_deployment)
         # Unfiltered, so that it shares the node collector's watch.
         self.pods = manager.informer(Pod)
-        self.pods_by_claim = self.pods.index(claims_of_pod)
-        self.pods_by_smb = self.pods.index(smb_of)
+        self.pods_by_claim = self.pods.index(claims_of_pod, labels=NAME_LABEL)
+        self.pods_by_smb = self.pods.index(smb_of, labels=NAME_LABEL)
 
     def observe(self, smb: SMB, namespace: Namespace, default_image: str | None) -> Observed:
         terms: SMBClassSpec | None = SMBClassSpec()

@@ -3,6 +3,7 @@
 from volumectl import Manager, Watch, changed, generation_changed
 from volumectl.controllers.smb import _gauges
 from volumectl.controllers.smb._caches import Caches, claims_of_deployment, claims_of_pod, smb_of
+from volumectl.controllers.smb._plan import NAME_LABEL
 from volumectl.controllers.smb._reconcile import NAME, Reconciler
 from volumectl.controllers.smb.types import SMB
 
@@ -22,8 +23,12 @@ def setup(manager: Manager, image: str | None) -> None:
                 lambda each: caches.smbs.lister.list_keys(namespace=each.key.name),
                 predicate=changed(lambda each: each.metadata.labels),
             ),
-            Watch(caches.claims, lambda claim: caches.wanting([claim.key])),
-            Watch(caches.pods, lambda pod: [*smb_of(pod), *caches.wanting(claims_of_pod(pod))]),
+            Watch(caches.claims, lambda claim: caches.wanting([claim.key]), initial=False),
+            Watch(
+                caches.pods,
+                lambda pod: [*smb_of(pod), *caches.wanting(claims_of_pod(pod))],
+                labels=NAME_LABEL,
+            ),
             Watch(caches.deployments, lambda each: caches.wanting(claims_of_deployment(each))),
         ],
     )(Reconciler(manager, caches, image).reconcile)

@@ -28,7 +28,7 @@ def setup(manager: Manager, caches: Caches) -> None:
         predicate=is_edited,
         watches=[
             Watch(sets, rivals_of, predicate=is_edited),
-            Watch(caches.claims, sets_of, predicate=changed(_part_of_claim)),
+            Watch(caches.claims, sets_of, predicate=changed(_part_of_claim), initial=False),
             Watch(caches.classes, lambda _: annotated.keys(True)),
         ],
         permissions=[Permission(PersistentVolumeClaim, "patch"), Permission(Pod, "get")],
