@@ -2,6 +2,8 @@ import asyncio
 
 import pytest
 
+from volumectl.api.internal import resource_of, wire
+from volumectl.api.views import Pod
 from volumectl.client._list_watch import _HttpWatch
 
 pytestmark = pytest.mark.looptime
@@ -18,7 +20,12 @@ class Arrived:
 
 
 async def waits_before(*parts, apart=0):
-    watch, now, waits, events = _HttpWatch(Arrived(parts)), asyncio.get_running_loop().time, [], []
+    watch, now, waits, events = (
+        _HttpWatch(Arrived(parts), wire.json_format(resource_of(Pod))),
+        asyncio.get_running_loop().time,
+        [],
+        [],
+    )
     for _ in parts:
         await asyncio.sleep(apart)
         before = now()

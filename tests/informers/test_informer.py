@@ -238,7 +238,7 @@ async def test_a_transform_runs_before_storage_and_keeps_nothing_that_it_failed_
         with pytest.raises(DecodeError, match="transform"):
             informer.lister.get(Key("ns", "odd"))
         cache = informer.internal.cache
-        assert not any(b"hunter2" in cache.packer.unpack(each.packed) for each in cache.store.entries())
+        assert not any(b"hunter2" in each.as_json() for each in cache.store.entries())
 
 
 async def test_a_transform_cannot_remove_what_guards_a_write(source, factory):

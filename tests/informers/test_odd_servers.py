@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support.widgets import ConfigMap
 from volumectl import ApiError, SharedInformerFactory
+from volumectl.client._formats import Formats
 from volumectl.client._list_watch import HttpListWatch
 from volumectl.client._request import Response
 from volumectl.client.internal import error_from, has_cause
@@ -30,8 +31,8 @@ class Server:
     def __init__(self, answer, refusal=410):
         self.answer, self.refusal, self.requests, self.internal = answer, refusal, 0, self
 
-    def list_watch(self, collection):
-        return HttpListWatch(self._send, collection)
+    def list_watch(self, collection, reads_whole):
+        return HttpListWatch(self._send, Formats(protobuf=True), collection, reads_whole)
 
     async def _send(self, request):
         self.requests += 1

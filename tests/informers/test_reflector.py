@@ -5,14 +5,15 @@ import contextlib
 import itertools
 import json
 
-import msgspec
 import pytest
 
 from tests.support.widgets import ConfigMap
 from volumectl import Forbidden, Gone, RequestTimeout, SharedInformerFactory, TooManyRequests, TransportError
-from volumectl.api._codec import ListMetadata, Page
+from volumectl.api.internal import resource_of, wire
 
 pytestmark = pytest.mark.looptime
+
+JSON = wire.json_format(resource_of(ConfigMap))
 
 
 def now():
@@ -37,8 +38,8 @@ def status(code, message="refused", **details):
 
 
 def page(*names, version=10, more=""):
-    items = [msgspec.Raw(json.dumps(item(name, 1)).encode()) for name in names]
-    return Page(ListMetadata(resource_version=str(version), next_page=more), items)
+    metadata = {"resourceVersion": str(version), "continue": more}
+    return JSON.page(json.dumps({"metadata": metadata, "items": [item(name, 1) for name in names]}).encode())
 
 
 SYNCED = [event("ADDED", item("a", 1)), bookmark(10, end=True)]
@@ -52,9 +53,9 @@ class Script:
 
     def __init__(self, *answers):
         self.answers, self.requests, self.times = list(answers), [], []
-        self.internal, self.found = self, None
+        self.internal, self.found, self.format = self, None, JSON
 
-    def list_watch(self, collection):
+    def list_watch(self, collection, reads_whole):
         return self
 
     async def look_up(self, key):

@@ -27,7 +27,7 @@ class Rig:
         self.source, self.internal = FakeListWatch(config_map(*OLD, WATCHED)), self
         self.flowing, self.released, self.reads, self.refusals = asyncio.Event(), [], [], []
 
-    def list_watch(self, collection):
+    def list_watch(self, collection, reads_whole):
         source = self.source.internal.list_watch(collection)
         read, look_up = source.read, source.look_up
 

@@ -26,6 +26,8 @@ SPECIAL = {
     "k8s.io.apimachinery.pkg.api.resource.Quantity": "quantity",
     "k8s.io.apimachinery.pkg.util.intstr.IntOrString": "intorstring",
 }
+# Protobuf drops the kind of an object within another. The server names that of a StatefulSet's claims itself.
+EMBEDDED = {"k8s.io.api.core.v1.PersistentVolumeClaim": ("0:kind:PersistentVolumeClaim", "0:apiVersion:v1")}
 PROTO_FIELD = re.compile(r"^ +(optional|repeated|map<string,) +\.?([\w.]+)>? \w+ = (\d+);", re.MULTILINE)
 GO_FIELD = re.compile(r"^\t(?!//)(?:\w+ +)?(\S+) +`(.*?)`", re.MULTILINE)
 
@@ -74,7 +76,7 @@ class Release:
                         print(f"{self.tag}: {match[1]}/{match[2]} {kind} has {error}", file=sys.stderr)
         return rows
 
-    def message(self, name):
+    def message(self, name, is_part=False):
         """Its row, and those of all that it holds."""
         package, _, own = name.rpartition(".")
         if not package.startswith(("k8s.io.api.", META)):
@@ -90,12 +92,15 @@ class Release:
         rows, fields = {}, []
         for go_type, tags in GO_FIELD.findall(struct[1]):
             if go_type.endswith("TypeMeta"):
+                if is_part and name not in EMBEDDED:
+                    raise NotPlain(f"a whole {own}")
+                fields += EMBEDDED.get(name, ())
                 continue
             json_name, *options = re.search(r'json:"(.*?)"', tags)[1].split(",")
             label, holds = on_wire.pop(number := re.search(r'protobuf:"\w+,(\d+)', tags)[1])
             holds = holds if holds in SCALARS or "." in holds else f"{package}.{holds}"
             if holds not in SCALARS and holds not in SPECIAL:
-                rows |= self.message(holds)
+                rows |= self.message(holds, is_part=True)
             shape = {"optional": "", "repeated": "[]"}.get(label, "{}") + SPECIAL.get(holds, short(holds))
             fields.append(f"{number}:{json_name}:{shape}:{when_shown(go_type, shape, options)}".rstrip(":"))
         assert not on_wire, f"{name} has fields with no Go tags: {on_wire}"

@@ -58,7 +58,9 @@ def converter_of(message: Message, first: dict[str, str]) -> Callable[[bytes], b
     def statements(field: Field) -> Iterator[str]:
         number, name, holds, many, when = field
         source = f"m.f{number}"
-        if not name:
+        if not number:
+            yield f"d[{name!r}] = {holds!r}"
+        elif not name:
             assert not isinstance(holds, str)
             yield f"{function_of(holds)}({source}, d)"
         elif many == "[]":

@@ -3,7 +3,8 @@
 A row of `built_in_protobuf.txt` is a name, the minor version from which it holds, and then either a kind's
 message or a message's fields, in the order of their JSON. A field is `number:name:type:when`. It has no name
 if JSON puts its fields in its parent. `when` says when JSON shows it: always, if it is `set`, or if it is
-`filled`, which a zero or an empty list is not. With `|null`, JSON has a null otherwise.
+`filled`, which a zero or an empty list is not. With `|null`, JSON has a null otherwise. A field with
+the number 0 is only in JSON, and has its value in place of a type.
 """
 
 import functools
@@ -101,7 +102,7 @@ def parser_of(root: Message) -> Any:
     def declare(message: Message) -> str:
         if id(message) not in names:
             declared = file.message_type.add(name=names.setdefault(id(message), f"M{len(names)}"))
-            for number, _, holds, many, _ in message:
+            for number, _, holds, many, _ in (each for each in message if each.number):
                 if many == "{}":
                     pairs.append(holds := _pair(holds))
                 elif isinstance(holds, str):
