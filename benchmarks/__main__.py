@@ -8,7 +8,7 @@ import re
 import sys
 from pathlib import Path
 
-from benchmarks import _informers, _peers
+from benchmarks import _corpus, _informers, _peers
 from benchmarks._admission import admission, admission_in_relist
 from benchmarks._chart import chart
 from benchmarks._children import children
@@ -18,8 +18,9 @@ from benchmarks._manager import ManagerScenario
 from benchmarks._process import ROOT, BenchmarkError, note
 from benchmarks._queue import queue
 from benchmarks._report import report
-from benchmarks._results import Results
+from benchmarks._results import CLIENT_GO, Results
 from benchmarks._shared_claim import shared_claim
+from benchmarks._sharing import sharing
 from tests.support.etcd import EtcdUnavailable, modern_etcd
 from volumectl.testing import ControlPlaneError
 
@@ -29,6 +30,8 @@ SCENARIOS = (
     "informer",
     "manager",
     "scale",
+    "collector",
+    "sharing",
     "shared-claim",
     "disk-claims",
     "disk-pool",
@@ -68,6 +71,7 @@ def _flags() -> argparse.Namespace:
     add("--pods", type=int, default=10_000, help="every other size follows from this (default: 10000)")
     add("--runs", type=int, default=3, help="how often each contender runs (default: 3)")
     add("--pages", action="store_true", help="use an etcd on which the server cannot stream lists")
+    add("--no-peers", action="store_true", help="leave out the Python peers, which take the longest")
     add("--output", type=Path, default=ROOT / "build/benchmarks", help="the folder for results and chart")
     add("--report", action="store_true", help="print and draw the saved results, and measure nothing")
     flags = parser.parse_args()
@@ -96,6 +100,14 @@ async def _run(flags: argparse.Namespace, results: Results) -> None:
     if "admission" in chosen:
         async with start_cluster(etcd) as cluster:
             await admission(cluster, results, flags.runs, flags.pods // 10)
+    if "sharing" in chosen:
+        async with start_cluster(etcd) as cluster:
+            await sharing(cluster, results, flags.runs, flags.pods // 10)
+    if "collector" in chosen:
+        async with start_cluster(None) as cluster:
+            await cluster.grow_to(flags.pods // 10, _corpus.wordy_pod)
+            await cluster.multiply_to(flags.pods)
+            await ManagerScenario(cluster, results).collector_start(flags.runs)
     if "shared-claim" in chosen:
         async with start_cluster(etcd) as cluster:
             await shared_claim(cluster, results, flags.runs)
@@ -104,12 +116,14 @@ async def _run(flags: argparse.Namespace, results: Results) -> None:
             await scenario(etcd, results, flags.pods // 50)
     if chosen & {"informer", "manager", "scale", "admission-relist"}:
         async with start_cluster(etcd) as cluster:
-            await _as_it_grows(cluster, results, chosen, flags.pods, flags.runs)
+            await _as_it_grows(cluster, results, chosen, flags)
 
 
-async def _as_it_grows(cluster: Cluster, results: Results, chosen: set[str], pods: int, runs: int) -> None:
+async def _as_it_grows(
+    cluster: Cluster, results: Results, chosen: set[str], flags: argparse.Namespace
+) -> None:
     """Loading is the slow part, so these scenarios share one corpus."""
-    manager = ManagerScenario(cluster, results)
+    manager, pods, runs = ManagerScenario(cluster, results), flags.pods, flags.runs
     if "manager" in chosen:
         await manager.start_only()
     if "scale" in chosen:
@@ -118,7 +132,8 @@ async def _as_it_grows(cluster: Cluster, results: Results, chosen: set[str], pod
             await _informers.scale(cluster, results, runs)
     await cluster.grow_to(pods)
     if "informer" in chosen:
-        await _informers.compare(cluster, results, runs, await _informers.python_contenders())
+        peers = {} if flags.no_peers else await _informers.python_peers()
+        await _informers.compare(cluster, results, runs, peers)
     if "admission-relist" in chosen:
         await admission_in_relist(cluster, results, runs)
     if "manager" in chosen:
@@ -130,8 +145,11 @@ async def _as_it_grows(cluster: Cluster, results: Results, chosen: set[str], pod
         await manager.scrapes()
         await manager.clean_up()
     if "scale" in chosen:
-        await cluster.grow_to(5 * pods)
+        await cluster.multiply_to(15 * pods)
         await _informers.scale(cluster, results, runs)
+        results.add("limit", CLIENT_GO, **await _informers.client_go_start(cluster))
+        if "manager" in chosen:
+            await manager.at_the_limit()
 
 
 def _streaming_etcd() -> Path | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import _corpus
 from benchmarks._process import Process, note
+from tests.support.etcd_client import store, stored_under
 from volumectl import Client, Unstructured
 from volumectl.testing import ControlPlane, eventually
 
@@ -23,7 +24,7 @@ _SLOW_COMMAND = 600
 # Nothing here would take that plugin's finalizer off a claim again.
 _SERVER_FLAGS = ["--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection"]
 # The server shares the cores with the contender, so it gets memory in return for less collecting.
-_SERVER_ENVIRONMENT = {"GOGC": "300", "GOMEMLIMIT": "6GiB"}
+_SERVER_ENVIRONMENT = {"GOGC": "300", "GOMEMLIMIT": "12GiB"}
 
 
 class Cluster:
@@ -31,13 +32,32 @@ class Cluster:
         self.plane, self.client, self._kubelet = plane, client, kubelet
         self.pods = 0
         self._claims = 0
+        self._originals: dict[bytes, bytes] = {}
         self._changes = itertools.count()
 
-    async def grow_to(self, pods: int) -> None:
+    async def grow_to(self, pods: int, make: Callable[[int], _corpus.Json] = _corpus.pod) -> None:
         if pods > self.pods:
             note(f"loading pods {self.pods:,} to {pods:,}")
-            await for_each(range(self.pods, pods), lambda number: self._create(Pod(_corpus.pod(number))))
+            await for_each(range(self.pods, pods), lambda number: self._create(Pod(make(number))))
             self.pods = pods
+
+    async def multiply_to(self, pods: int) -> None:
+        """Copy the first pods in etcd, under other names, which is many times quicker than the server."""
+        self._originals = self._originals or await stored_under(self.plane, b"/registry/pods/team-")
+        note(f"copying pods {self.pods:,} to {pods:,}")
+        originals = list(self._originals.items())
+        await store(
+            self.plane,
+            (_copy(*originals[n % len(originals)], n // len(originals)) for n in range(self.pods, pods)),
+        )
+        self.pods = pods
+        # Its cache takes minutes to catch up with so many, and the contenders must not wait for that.
+        await eventually(self._is_at_rest, timeout=_SLOW_COMMAND)
+
+    async def _is_at_rest(self) -> bool:
+        before = await self.server_cpu()
+        await asyncio.sleep(2)
+        return await self.server_cpu() - before < 0.5
 
     async def bind_claims(self) -> None:
         """Give each pod its claim, and each claim its volume."""
@@ -114,6 +134,14 @@ async def start_cluster(etcd: Path | None) -> AsyncIterator[Cluster]:
         for name in _corpus.NAMESPACES:
             await cluster.add_namespace(name)
         yield cluster
+
+
+def _copy(key: bytes, value: bytes, number: int) -> tuple[bytes, bytes]:
+    """With a name, a UID and a claim of its own. Each keeps its length, as protobuf counts bytes."""
+    name, mark = key.rpartition(b"/")[2], b"z%03d" % number
+    uid = re.findall(rb"\*\$([-0-9a-f]{36})", value)[0]
+    value = value.replace(name, mark + name[4:]).replace(uid, mark + uid[4:]).replace(b"data-", mark + b"-")
+    return key.replace(name, mark + name[4:]), value
 
 
 def tune_servers() -> None:

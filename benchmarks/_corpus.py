@@ -10,7 +10,7 @@ Json = dict[str, Any]
 
 SHAPES = 64
 NAMESPACES = tuple(f"team-{number}" for number in range(20))
-_NODES = 250
+_NODES, _VARIABLES = 250, 200
 _SYLLABLES = [first + second for first in "bcdfghjklmnprstvwz" for second in ("a", "e", "i", "o", "u", "er")]
 
 
@@ -53,6 +53,15 @@ def pod(number: int) -> Json:
         mount = {"name": token, "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount"}
         container["volumeMounts"].append(mount | {"readOnly": True})
     return result | {"status": _status(dice, spec)}
+
+
+def wordy_pod(number: int) -> Json:
+    """With a long list of small variables, which is where JSON costs the most for each byte."""
+    result = pod(number)
+    result["spec"]["containers"][0]["env"] += [
+        {"name": f"V{each}", "value": str(each)} for each in range(_VARIABLES)
+    ]
+    return result
 
 
 def claim(number: int) -> Json:

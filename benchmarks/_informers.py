@@ -7,20 +7,17 @@ from pathlib import Path
 from benchmarks import _peers
 from benchmarks._cluster import Cluster
 from benchmarks._process import BenchmarkError, Process, contender, note
-from benchmarks._results import CLIENT_GO, CLOUDCOIL, KOPF, MODELS, OFFICIAL, OURS, Results
+from benchmarks._results import CLIENT_GO, CLOUDCOIL, IN_JSON, KOPF, MODELS, OFFICIAL, OURS, Results
 
 # For each step of each contender.
 TIME_LIMIT = 90
 _LONE_UPDATES, _LONE_PAUSE = 50, 0.04
+_PROTECTION, _SYNCED = "persistentvolumeclaim-protection-controller", "Caches are synced.*PVC protection"
 _STALLED = r"^stalled (\S+)"
 
 
-async def python_contenders() -> dict[str, list[str | Path]]:
-    commands = {
-        OURS: contender("our_informer"),
-        MODELS: [*contender("our_informer"), "--models"],
-        OFFICIAL: contender("official_informer"),
-    }
+async def python_peers() -> dict[str, list[str | Path]]:
+    commands = {OFFICIAL: contender("official_informer")}
     for name, module, requirements, version in [
         (CLOUDCOIL, "cloudcoil_informer", _peers.CLOUDCOIL, "3.14"),
         (KOPF, "kopf_index", _peers.KOPF, None),
@@ -32,10 +29,10 @@ async def python_contenders() -> dict[str, list[str | Path]]:
     return commands
 
 
-async def compare(
-    cluster: Cluster, results: Results, runs: int, commands: dict[str, list[str | Path]]
-) -> None:
+async def compare(cluster: Cluster, results: Results, runs: int, peers: dict[str, list[str | Path]]) -> None:
     """The contenders take turns, so that a slow minute of the machine does not fall on one alone."""
+    ours = contender("our_informer")
+    commands = {OURS: ours, IN_JSON: [*ours, "--json"], MODELS: [*ours, "--models"], **peers}
     for _ in range(runs):
         await _client_go(cluster, results)
         for name, command in commands.items():
@@ -47,14 +44,23 @@ async def scale(cluster: Cluster, results: Results, runs: int) -> None:
     for _ in range(runs):
         async with cluster.process(*contender("our_informer"), str(cluster.pods)) as process:
             await process.says(f"^handled {cluster.pods}$", TIME_LIMIT)
-            figures = {"cpu": process.cpu(), "peak": process.peak_megabytes(), "wall": process.wall()}
-            results.add("scale", str(cluster.pods), **figures, stall=await _stall(process))
+            results.add("scale", str(cluster.pods), **so_far(process), stall=await _stall(process))
+
+
+async def client_go_start(cluster: Cluster) -> dict[str, float]:
+    async with cluster.controller_manager(_PROTECTION) as process:
+        await process.says(_SYNCED, TIME_LIMIT)
+        return so_far(process)
+
+
+def so_far(process: Process) -> dict[str, float]:
+    return {"cpu": process.cpu(), "wall": process.wall(), "peak": process.peak_megabytes()}
 
 
 async def _client_go(cluster: Cluster, results: Results) -> None:
     server_before, updates = await cluster.server_cpu(), _updates(cluster)
-    async with cluster.controller_manager("persistentvolumeclaim-protection-controller") as process:
-        await process.says("Caches are synced.*PVC protection", TIME_LIMIT)
+    async with cluster.controller_manager(_PROTECTION) as process:
+        await process.says(_SYNCED, TIME_LIMIT)
         figures = await _after_sync(cluster, process, server_before)
         before = process.cpu()
         await cluster.update_pods(updates)
@@ -78,7 +84,7 @@ async def _python(cluster: Cluster, results: Results, name: str, command: list[s
             results.add("informer", name, gave_up_after=TIME_LIMIT, peak=process.peak_megabytes())
             return
         figures = await _after_sync(cluster, process, server_before)
-        if ours := name in (OURS, MODELS):
+        if ours := name in (OURS, IN_JSON, MODELS):
             figures["stall"] = await _stall(process)
         before = process.cpu()
         await cluster.update_pods(updates)

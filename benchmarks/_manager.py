@@ -12,9 +12,9 @@ import aiohttp
 
 from benchmarks import _corpus
 from benchmarks._cluster import Claim, Cluster, Pod, for_each, total
-from benchmarks._informers import TIME_LIMIT
+from benchmarks._informers import TIME_LIMIT, client_go_start, so_far
 from benchmarks._process import BenchmarkError, Process
-from benchmarks._results import EMPTY, FIRST_PASS, PODS_ONLY, SCRAPED, WARM, Results
+from benchmarks._results import CLIENT_GO, COLLECTOR, EMPTY, FIRST_PASS, PODS_ONLY, SCRAPED, WARM, Results
 from volumectl import Event, SharedInformerFactory
 from volumectl.cli._manager import build_manager
 from volumectl.controllers.node_collector.types import PersistentVolumeClaimRuntime as Runtime
@@ -71,17 +71,31 @@ class ManagerScenario:
             await manager.process.settles(TIME_LIMIT)
             self._add(PODS_ONLY if self._cluster.pods else EMPTY, manager.process)
 
+    async def at_the_limit(self) -> None:
+        async with self._running() as manager:
+            await manager.catches_up()
+            self._results.add("limit", WARM, **so_far(manager.process), stalls=await manager.stalls())
+
+    async def collector_start(self, runs: int) -> None:
+        """The node collector alone, until it has its keys, in turns with client-go."""
+        for _ in range(runs):
+            self._results.add("collector", CLIENT_GO, **await client_go_start(self._cluster))
+            async with self._running("--controllers=node-collector") as manager:
+                self._results.add("collector", COLLECTOR, **so_far(manager.process))
+
     async def first_pass(self) -> None:
         """It makes a runtime for each claim, while new pods keep coming that it should report at once."""
         cluster, probes = self._cluster, max(2, self._cluster.pods // 20)
         await cluster.add_namespace(_LIVE)
         await for_each(range(probes), lambda number: cluster.client.create(_probe_claim(number)))
+        server_before = await cluster.server_cpu()
         async with self._running() as manager:
             delays = await self._probe_while(asyncio.create_task(manager.catches_up()), probes)
             await manager.catches_up()
             self._add(
                 FIRST_PASS,
                 manager.process,
+                server_cpu=await cluster.server_cpu() - server_before,
                 writes=await manager.writes(),
                 stalls=await manager.stalls(),
                 probes=len(delays),
@@ -143,8 +157,7 @@ class ManagerScenario:
         await self._cluster.delete_all(f"/api/v1/namespaces/{_LIVE}/pods?gracePeriodSeconds=0")
 
     def _add(self, phase: str, process: Process, **figures: float) -> None:
-        now = {"cpu": process.cpu(), "wall": process.wall(), "peak": process.peak_megabytes()}
-        self._results.add("manager", phase, **now | figures)
+        self._results.add("manager", phase, **so_far(process) | figures)
 
     @asynccontextmanager
     async def _running(self, *more_flags: str) -> AsyncIterator[_Running]:

@@ -8,13 +8,16 @@ from typing import NamedTuple
 from benchmarks._results import (
     ASYNCIO,
     CLIENT_GO,
+    COLLECTOR,
     FIRST_PASS,
     KOPF,
     MODELS,
     OURS,
     PYTHON_PEERS,
+    REPLICAS,
     SCRAPED,
     SHARED_CLAIM_PODS,
+    SYNCED,
     WARM,
     WITH_USAGE,
     Results,
@@ -60,11 +63,15 @@ _FIGURES = {
     "calls": Figure("Calls"),
     "call_median": Figure("Their median, ms", 1e3),
     "call_p99": Figure("Their p99, ms", 1e3),
+    "rate": Figure("Passes a second"),
     "gave_up_after": Figure("Unfinished after, s"),
 }
 _SCENARIOS = {
     "informer": "One informer",
     "scale": "Pods",
+    "limit": "At the most pods",
+    "collector": "A start on wordy pods, in pages",
+    "sharing": "Passes, and replicas",
     "children": "A child for each parent",
     "queue": "Queue",
     "admission": "An admission call",
@@ -109,14 +116,26 @@ def targets(results: Results) -> Iterator[Target]:
     def worst(scenario: str, names: Sequence[str], figure: str) -> float:
         return max((n for name in names for n in results.values(scenario, name, figure)), default=math.nan)
 
-    yield ratio("Peak RSS with a relist, to client-go's", "relist_peak", [CLIENT_GO], 0.3)
-    yield ratio("CPU to sync, to client-go's", "cpu", [CLIENT_GO], 1)
+    in_pages = "pages" in results.setting.get("Lists", "")
+    yield ratio("Wall time to sync, to client-go's", "wall", [CLIENT_GO], 0.9)
+    yield ratio("CPU to sync, to client-go's", "cpu", [CLIENT_GO], 1 if in_pages else 0.7)
     yield ratio("CPU to sync, to the best Python peer's", "cpu", PYTHON_PEERS, 0.2)
-    yield ratio("CPU for an update, to client-go's", "update", [CLIENT_GO], 1.25)
+    yield ratio("The server's CPU for a sync, to client-go's", "server_cpu", [CLIENT_GO], 1)
+    yield ratio("CPU for an update, to client-go's", "update", [CLIENT_GO], 0.7)
+    yield ratio("CPU for a lone update, to client-go's", "lone_update", [CLIENT_GO], 1)
+    yield ratio("Peak RSS, to client-go's", "peak", [CLIENT_GO], 0.3)
+    yield ratio("Peak RSS with a relist, to client-go's", "relist_peak", [CLIENT_GO], 0.3)
+    for figure, title in ("wall", "Wall time"), ("cpu", "CPU"):
+        ours, theirs = (median("collector", name, figure) for name in (COLLECTOR, CLIENT_GO))
+        yield Target(f"{title} of the node collector's start, to client-go's", ours / theirs, 1)
     stall, with_models = (1e3 * worst("informer", [name], "stall") for name in (OURS, MODELS))
     yield Target("The informer's longest stall, list or relist, ms", stall, 100, with_models)
-    ours, theirs = (median("children", name, "first_to_last") for name in (OURS, CLIENT_GO))
-    yield Target("Wall time to make the children, to client-go's", ours / theirs, 1.2)
+    for name, title in (OURS, "make"), (SYNCED, "sync"):
+        ours, theirs = (median("children", each, "first_to_last") for each in (name, CLIENT_GO))
+        yield Target(f"Wall time to {title} the children, to client-go's", ours / theirs, 1.15)
+    for (passes, count), least in zip(REPLICAS.items(), (3.5, 1.6), strict=True):
+        one, many = (median("sharing", f"{passes}, {each}", "rate") for each in (1, count))
+        yield Target(f"Time for passes that are {passes}, {count} replicas to 1", one / many, 1 / least)
     ours, theirs = (median("queue", name, "cycle") for name in (OURS, ASYNCIO))
     yield Target("Add, get and done, to asyncio.Queue's", ours / theirs, 3)
     for verb in ("validate", "default"):

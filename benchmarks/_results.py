@@ -10,7 +10,9 @@ OURS, MODELS, CLIENT_GO = "volumectl", "volumectl, official models", "client-go"
 PYTHON_PEERS = CLOUDCOIL, OFFICIAL, KOPF = "cloudcoil", "kubernetes", "kopf"
 ASYNCIO, BARE = "asyncio.Queue", "bare aiohttp"
 EMPTY, PODS_ONLY, FIRST_PASS, WARM = "empty cluster", "pods only", "first pass", "warm restart"
-SYNCED = "volumectl, sync_children"
+SYNCED, IN_JSON, COLLECTOR = "volumectl, sync_children", "volumectl, JSON", "node collector"
+# How many replicas are compared with one, for each kind of pass.
+REPLICAS = {"waiting": 4, "computing": 2}
 SCRAPED = "scraped"
 SHARED_CLAIM_PODS, WITH_USAGE = (100, 1000), ", with usage"
 

@@ -47,6 +47,8 @@ def _from_code() -> dict[str, list[Manifest]]:
 
     with_usage = build_manager("--leader-elect", "--collect-usage").rbac(service_account=account)
     files["components/usage/rbac.yaml"] = [each for each in with_usage if each not in default]
+    sharing = build_manager("--leader-elect", "--share-keys").rbac(service_account=account)
+    files["components/share-keys/rbac.yaml"] = [each for each in sharing if each not in default]
     agent = build_manager("--controllers=disk-agent", "--node-name=any")
     files["components/disk-agent/rbac.yaml"] = agent.rbac(
         service_account=Key(NAMESPACE, "volumectl-disk-agent")

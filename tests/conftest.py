@@ -21,7 +21,7 @@ SLOW_FOLDERS = [
 ]
 
 # Otherwise a failed invariant there says no more than "AssertionError()".
-pytest.register_assert_rewrite("tests.faults.harness")
+pytest.register_assert_rewrite("tests.faults.harness", "tests.runtime.fleet")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]

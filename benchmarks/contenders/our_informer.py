@@ -54,7 +54,7 @@ async def main(kind: type[Any]) -> None:
 
     # The benchmark stops this process while it makes the watch expire, so a relist follows each SIGCONT.
     asyncio.get_running_loop().add_signal_handler(signal.SIGCONT, stalls.start)
-    async with Client() as client, SharedInformerFactory(client) as factory:
+    async with Client(protobuf="--json" not in sys.argv) as client, SharedInformerFactory(client) as factory:
         pods = factory.informer(kind)
         pods.add_index("node", lambda pod: [pod.spec.node_name])
         pods.add_event_handler(on_add=enqueue, on_update=enqueue, on_delete=enqueue)

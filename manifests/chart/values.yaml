@@ -18,6 +18,8 @@ controllers:
   smb: true
 
 replicas: 2
+# Every replica works, on a share of the claims: see docs/scaling.md.
+shareKeys: false
 # For 10,000 pods and as many claims: see Sizing in docs/performance.md.
 resources:
   requests:

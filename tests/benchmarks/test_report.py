@@ -30,6 +30,7 @@ def test_ratios_are_of_medians_and_what_was_not_measured_has_no_verdict(results)
         "CPU to sync, to client-go's": 1.5,
         "CPU to sync, to the best Python peer's": 0.1,
         "CPU for an update, to client-go's": 0.5,
+        "Peak RSS, to client-go's": 0.5,
     }
 
 
@@ -38,7 +39,7 @@ def test_a_partial_run_prints_from_its_file_with_ranges_and_misses(results):
     saved.load()
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in report(saved).splitlines()]
     assert [OURS, "3 (1 to 9)", "50", "1", ""] in rows
-    assert ["CPU to sync, to client-go's", "1", "1.5", "NO", ""] in rows
+    assert ["CPU to sync, to client-go's", "0.7", "1.5", "NO", ""] in rows
 
 
 def test_start_up_does_not_hide_a_cost_that_grows_faster_than_the_pods(results):

@@ -180,6 +180,7 @@ async def test_subresources_are_created(kube_client, kube_namespace):
 
 async def test_iteration_reads_a_page_only_when_it_is_needed(kube_client, kube_namespace, monkeypatch):
     monkeypatch.setattr(_list_watch, "PAGE_SIZE", 2)
+    await kube_client.list(ConfigMap, namespace=kube_namespace)  # The first list also reads the version.
     for name in "abcde":
         await kube_client.create(config_map(kube_namespace, name, {"mine": ""}))
     before, seen = kube_client.internal.statistics().total(), []

@@ -31,7 +31,13 @@ from volumectl.testing import ControlPlaneError, eventually
 INSTALL, MOVE, UNINSTALL = blocks_for(__file__, "docs/install.md", "sh")
 OVERLAY = next(each for each in blocks("docs/install.md", "yaml") if "# site/kustomization.yaml" in each)
 DEFAULTS = yaml.safe_load((CHART / "values.yaml").read_text())
-SWITCHES = {"usage": "usage", "disk-agent": "diskAgent", "monitoring": "monitoring"}
+ON = {"enabled": True}
+SWITCHES = {
+    "share-keys": {"shareKeys": True},
+    "usage": {"usage": ON},
+    "disk-agent": {"diskAgent": ON},
+    "monitoring": {"monitoring": ON},
+}
 RBAC = ("ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding")
 
 
@@ -107,7 +113,9 @@ async def test_the_chart_renders_what_the_kustomization_does(control_plane, tmp_
     wanted = by_name(await render(control_plane, tmp_path))
     del wanted["Namespace", NAMESPACE]
 
-    items = template({"image": {"tag": "7"}} | {SWITCHES[name]: {"enabled": True} for name in components})
+    items = template(
+        {"image": {"tag": "7"}} | {key: it for name in components for key, it in SWITCHES[name].items()}
+    )
     for crd in (each for each in items if each["kind"] == "CustomResourceDefinition"):
         assert crd["metadata"].pop("annotations") == {"helm.sh/resource-policy": "keep"}
     assert by_name(items) == wanted
@@ -118,6 +126,7 @@ def test_the_roles_are_just_those_that_the_flags_need_in_any_namespace(only):
     values = {
         "controllers": {name: name == only for name in DEFAULTS["controllers"]},
         "usage": {"enabled": only == "node-collector"},
+        "shareKeys": only == "pvc-populator",
     }
     # A name that YAML would take for a number.
     items = template(values, namespace="123")

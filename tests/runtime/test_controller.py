@@ -255,7 +255,7 @@ async def test_a_resync_or_an_event_that_wakes_many_keys_lets_live_changes_go_fi
         await names_after(passes)
         source.put(Node(metadata=ObjectMeta(name="n")))
         await asyncio.sleep(1)
-        Controller(manager.internal.plan().controllers[0]).resync()
+        Controller(manager.internal.plan().controllers[0], manager.internal.holds).resync()
         source.put(widget("live"))
         await asyncio.sleep(20)
     assert [name for name, _ in (*passes[:3], passes[-1])] == ["many0", "live", "many1", "cached"]

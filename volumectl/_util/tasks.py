@@ -1,6 +1,7 @@
 """Ownership of background tasks."""
 
 import asyncio
+import contextlib
 import contextvars
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Coroutine
@@ -51,6 +52,12 @@ class Tasks:
         if error := asyncio.CancelledError() if task.cancelled() else task.exception():
             logger.error("the task %s failed", task.get_name(), exc_info=error)
             self.failures.append(f"the task {task.get_name()} ended with {type(error).__name__}")
+
+
+async def wait_until(event: asyncio.Event, deadline: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout_at(deadline):
+            await event.wait()
 
 
 async def in_own_task(work: Awaitable[T]) -> T:

@@ -66,6 +66,10 @@ class Cache:
             )
         return list(self.reflectors.values())
 
+    @property
+    def relists(self) -> int:
+        return sum(each.relists for each in self.reflectors.values())
+
     def problem(self) -> str:
         """Why the cache cannot be trusted now, or nothing."""
         synced = self.synced.is_set()

@@ -18,6 +18,12 @@ class Reader(Generic[T]):
         self.deliveries: dict[Delivery, asyncio.Task[None] | None] = {}
         self._spawn: Spawn | None = None
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether its handlers have been told of a state that the server had, and of no part of a list."""
+        is_whole = self.cache.synced.is_set() and not self.cache.store.replacing
+        return is_whole and not any(each.backlog for each in self.deliveries)
+
     def deliver(self, handlers: dict[type, Handler | None], resync: float | None) -> Delivery:
         self._launch(delivery := Delivery(self.view, handlers, resync, self._forget))
         return delivery

@@ -51,13 +51,13 @@ class Reflector:
         log: Log,
     ) -> None:
         self._source, self._store, self._packer, self._collection = source, store, packer, collection
-        self._name, self._on_listed, self._log = name, on_listed, log
+        self.name, self._on_listed, self._log = name, on_listed, log
         self._listing = Listing(source, self._listed, name)
         self._now = asyncio.get_running_loop().time
         self._must_list = True
         namespace = collection.namespace or ("default" if collection.resource.namespaced else "")
         self._any_key = Key(namespace, "-")
-        self._restore = RestoreCheck((), self._any_key)
+        self._restore = RestoreCheck(self._any_key)
         self._backoff = _FIRST_BACKOFF
         self._interruption: asyncio.Timeout | None = None
         self._wanted_since = -math.inf
@@ -65,6 +65,8 @@ class Reflector:
         self._list_ended = -math.inf
         self._failing_since = math.inf
         self.resource_version = ""
+        # The version that any other watch of this collection reaches, once it has all that this one has.
+        self.last_change = ""
         # When the newest whole list was asked for: the store has every change from before then.
         self.listed_at = -math.inf
         self._last_contact = self._now()
@@ -111,9 +113,12 @@ class Reflector:
     async def _list(self) -> None:
         started = self._now()
         entries, version = await self._listing.fetch()
-        await self._store.replace(entries, self._collection.namespace)
+        some_went = await self._store.replace(entries, self._collection.namespace)
         self.relists += self.has_listed
-        self._restore = RestoreCheck(entries.values(), self._any_key)
+        newest = max(entries.values(), key=lambda each: _in_order(each.resource_version), default=None)
+        self._restore = RestoreCheck(newest.key if newest else self._any_key)
+        kept = max(self.last_change, newest.resource_version if newest else "0", key=_in_order)
+        self.last_change = version if some_went else kept
         self.resource_version, self.listed_at, self._must_list = version, started, False
         self._last_contact = self._list_ended = now = self._now()
         # The cache is fresh now, but only a working watch clears the problem.
@@ -223,7 +228,7 @@ class Reflector:
             self._store.remove(entry)
         else:
             self._store.put(entry)
-        self.resource_version = entry.resource_version
+        self.resource_version = self.last_change = entry.resource_version
         self._restore.saw_change(entry, deleted=event.type == "DELETED")
 
     def _listed(self, item: wire.Item) -> Entry:
@@ -260,12 +265,16 @@ class Reflector:
         self._backoff = min(self._backoff * 2, _LONGEST_BACKOFF)
         self._failing_since = min(self._failing_since, self._now())
         self.problem = _explain(error)
-        self._log.failed(self._name, self.problem, error)
+        self._log.failed(self.name, self.problem, error)
         await asyncio.sleep(delay)
 
     def _recovered(self) -> None:
-        self._log.recovered(self._name)
+        self._log.recovered(self.name)
         self.problem, self._failing_since = "", math.inf
+
+
+def _in_order(version: str) -> tuple[int, str]:
+    return len(version), version
 
 
 def _needs_list(error: Exception) -> bool:

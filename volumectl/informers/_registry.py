@@ -107,7 +107,7 @@ class Registry:
             objects=cache.store.count,
             bytes=cache.store.bytes,
             stale=bool(cache.problem()),
-            relists=sum(each.relists for each in reflectors),
+            relists=cache.relists,
             errors=sum(each.errors for each in reflectors),
             last_contact_age=max(each.silence for each in reflectors),
             undecodable=len({key for reader in readers for key in list(reader.view.misfits)}),

@@ -4,20 +4,15 @@ History is one line, so if the server has lost any change that the store has, it
 read of the object that changed last therefore tells. This holds the evidence, and the reflector does the I/O.
 """
 
-from collections.abc import Iterable
-
 from volumectl.api import Key
 from volumectl.informers._entry import Entry
 
 
 class RestoreCheck:
-    """What is known since one list. `stand_in` is the key to read while there has been no object."""
+    """What is known since one list. `newest` is the key of its newest object, or any key if it had none."""
 
-    def __init__(self, listed: Iterable[Entry], stand_in: Key) -> None:
-        newest = max(
-            listed, key=lambda each: (len(each.resource_version), each.resource_version), default=None
-        )
-        self._last_changed = newest.key if newest else stand_in
+    def __init__(self, newest: Key) -> None:
+        self._last_changed = newest
         # The server may have been restored since it was last heard from.
         self._in_doubt = False
         # The UID of a cached object that the server lacks: either the watch will tell of its delete, or

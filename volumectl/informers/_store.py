@@ -21,6 +21,7 @@ class Store:
         self._observer = observer
         self.count = 0
         self.bytes = 0
+        self.replacing = 0
 
     def get(self, key: tuple[str, str]) -> Entry | None:
         names = self._namespaces.get(key[0])
@@ -59,9 +60,10 @@ class Store:
         self.bytes -= len(held.packed)
         self._observer(last, None, final_state_unknown)
 
-    async def replace(self, listed: dict[Key, Entry], namespace: str | None) -> None:
-        """Make one namespace, or the whole store, equal to a complete list."""
+    async def replace(self, listed: dict[Key, Entry], namespace: str | None) -> bool:
+        """Make one namespace, or the whole store, equal to a complete list. Whether any object went."""
         vanished = [entry for entry in self.entries(namespace) if entry.key not in listed]
+        self.replacing += 1
         for done, entry in enumerate(vanished, 1):
             self.remove(entry, final_state_unknown=True)
             if done % _SLICE == 0:
@@ -70,3 +72,5 @@ class Store:
             self.put(entry)
             if done % _SLICE == 0:
                 await asyncio.sleep(0)
+        self.replacing -= 1
+        return bool(vanished)

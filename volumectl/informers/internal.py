@@ -2,7 +2,8 @@
 
 from volumectl.informers._cache import Cache
 from volumectl.informers._entry import Transform
+from volumectl.informers._reflector import Reflector
 from volumectl.informers._registry import CacheStatistics
 from volumectl.informers._view import View
 
-__all__ = ["Cache", "CacheStatistics", "Transform", "View"]
+__all__ = ["Cache", "CacheStatistics", "Reflector", "Transform", "View"]

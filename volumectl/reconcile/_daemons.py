@@ -6,7 +6,7 @@ daemons begin.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -45,9 +45,21 @@ class Daemons:
         if running and (running.uid != unless_of or any(task.cancelling() for task in running.tasks)):
             self._cancel(running)
             await asyncio.wait(running.tasks)
-            del self._running[key]
+            self._running.pop(key, None)
             return True
         return False
+
+    def keys(self) -> Iterable[Key]:
+        return self._running.keys()
+
+    def let_go(self, key: Key) -> bool:
+        """Cancel those of a key that goes to another replica. Whether they have ended."""
+        if running := self._running.get(key):
+            self._cancel(running)
+            if not all(task.done() for task in running.tasks):
+                return False
+            del self._running[key]
+        return True
 
     def notice(self, event: Event[Any]) -> bool:
         """Cancel the daemons whose object is going. If there are any, the key needs a pass."""

@@ -51,10 +51,12 @@ class Account:
         return PassStatistics(self._results.copy(), self._times.copy(), running, rights, self._last_failure)
 
     def began(self, key: Key) -> None:
+        logger.debug("pass began")
         self._started[key] = self._now()
 
     def ended(self, key: Key) -> None:
         self._times.observe(self._now() - self._started.pop(key))
+        logger.debug("pass ended")
 
     def succeeded(self, key: Key, result: Result | None) -> None:
         self._queue.forget(key)

@@ -37,7 +37,10 @@ _DEFAULT_ADDRESSES = {
     "health_probe_bind_address": "127.0.0.1:8081",
     "webhook_bind_address": f"127.0.0.1:{PORT}",
 }
-_LATE, _LATE_NAMES = "volumectl.", ("webhook_", "print_webhooks", "print_deployment", "protobuf")
+_LATE, _LATE_NAMES = (
+    "volumectl.",
+    ("webhook_", "print_webhooks", "print_deployment", "protobuf", "share_keys"),
+)
 # What a Deployment does not inherit from the command that prints it.
 _ONLY_HERE = (
     "--print-crds",
@@ -115,6 +118,7 @@ def general_flags(name: str) -> Parser:
     add("--print-crds", action="store_true", help="print the CRDs and exit; needs no cluster")
     add("--print-rbac", action="store_true", help="print the RBAC for these flags and exit; needs no cluster")
     add_late = partial(_add_late, parser)
+    add_late("--share-keys", **_SWITCH, help="with --leader-elect, split the keys of sharded controllers")
     add_late("--protobuf", **_SWITCH, help="list and watch built-in kinds in protobuf (default: true)")
     add_late(
         "--print-webhooks",

@@ -28,9 +28,9 @@ class Controller:
 
     name: str
 
-    def __init__(self, declaration: Declaration) -> None:
+    def __init__(self, declaration: Declaration, holds: Callable[[Declaration, Key], bool]) -> None:
         self.name = declaration.name
-        self._declared = declaration
+        self._declared, self._holds = declaration, holds
 
     async def __call__(self, key: Key) -> Result | None:
         outer = current_toolkit.set(current_toolkit.get() or self._declared.toolkit)
@@ -61,7 +61,7 @@ class Controller:
         """A decorator for `async def watch_over(key)`, which runs as a task for each object.
 
         It starts with the object's first pass. It is cancelled when the object's deletion begins, at the
-        stop, and when the Lease is lost. If it raises, it is started again, with backoff.
+        stop, and when the Lease or its key is lost. If it raises, it is started again, with backoff.
         """
         self._require_not_started()
         require_async(function, "a daemon takes one argument, the Key")
@@ -91,8 +91,12 @@ class Controller:
 
         return declare
 
+    def holds(self, key: Key) -> bool:
+        """Whether this replica does the work for that key now. Ask it for a metric that is summed."""
+        return self._holds(self._declared, key)
+
     def enqueue(self, key: Key) -> None:
-        """Ask for a pass, for a change that no informer sees."""
+        """Ask for a pass, for a change that no informer sees. It does not reach another replica."""
         self._declared.queue.add(key)
 
     def resync(self, keys: Iterable[Key] | None = None) -> None:

@@ -13,6 +13,7 @@ from volumectl.client.internal import WriteScope, write_scope
 from volumectl.reconcile.internal import current_pass, current_toolkit
 from volumectl.runtime._account import Account, PassStatistics, log_failure
 from volumectl.runtime._declaration import Declaration, Task
+from volumectl.runtime._handover import Handover, ShareStatistics
 from volumectl.runtime._logging import subject
 from volumectl.runtime._pacing import Pacing
 from volumectl.runtime._plan import Plan
@@ -40,6 +41,7 @@ class ControllerStatistics:
     queue: QueueStatistics
     passes: PassStatistics
     slowed: list[Key]
+    share: ShareStatistics | None
 
 
 class ControllerRun:
@@ -50,26 +52,27 @@ class ControllerRun:
         scope: WriteScope,
         plan: Plan,
     ) -> None:
-        self._declared, self._tenure, self._count = (
-            declared,
-            tenure,
-            declared.workers or plan.settings.workers,
-        )
-        self._caches = list(dict.fromkeys(informer.internal.cache for informer in declared.informers))
+        self._declared, self._count = declared, declared.workers or plan.settings.workers
+        self._caches = {each.internal.cache: plan.clusters[each] for each in declared.informers}
         owned = [informer.internal.cache for informer in declared.owns]
-        gated = {each.internal.cache: plan.clusters[each] for each in [*declared.informers, *plan.unclaimed]}
-        gate = WriteGate(gated, owned, declared.queue.add)
+        gated = self._caches | {each.internal.cache: plan.clusters[each] for each in plan.unclaimed}
+        # Its tasks follow the manager's tenure. So do its keys, unless it has a share of them.
+        self._tenure = self._keys = tenure
+        if declared.sharded:
+            self._keys = tenure.share_for(self._caches, sees_all_writes=not declared.toolkit.daemons)
+        self._sources = Sources(declared.sources, declared.queue, pacing := Pacing(), self._keys.holds)
         self._workers = Workers(
             declared,
-            tenure,
-            gate,
-            Pacing(),
+            self._keys,
+            WriteGate(gated, owned, declared.queue.add),
+            pacing,
             Account(declared.queue),
             scope,
             asyncio.Event(),
             self._spawn_daemon,
+            self._sources.set_aside,
         )
-        self._sources = Sources(declared.sources, declared.queue, self._workers.pacing)
+        self._handover = None if self._keys is tenure else Handover(self._workers, self._sources)
         self._gauges = declared.gauges if plan.settings.object_metrics else []
         self._working, self._helping, self._daemons = Tasks(), Tasks(), Tasks()
 
@@ -102,23 +105,22 @@ class ControllerRun:
 
     def statistics(self) -> ControllerStatistics:
         queue, passes = self._declared.queue.statistics(), self._workers.account.statistics()
-        return ControllerStatistics(
-            self._declared.name, self._count, queue, passes, self._workers.pacing.slowed()
-        )
+        slowed, share = self._workers.pacing.slowed(), self._handover.statistics() if self._handover else None
+        return ControllerStatistics(self._declared.name, self._count, queue, passes, slowed, share)
+
+    def holds(self, key: Key) -> bool:
+        return self._keys.holds(key)
 
     def series(self) -> Iterator[str]:
         """Those of its objects, in slices of text."""
         for gauges in self._gauges:
-            yield from gauges.slices(self._tenure.holds)
+            yield from gauges.slices(self.holds)
 
     async def _begin_work(self) -> None:
         for cache in self._caches:
             await cache.synced.wait()
-        since = await self._tenure.begin()
-        # The last holder's final writes may not have reached these caches yet.
-        for has_caught_up in [cache.catch_up(since) for cache in self._caches]:
-            while not has_caught_up():
-                await asyncio.sleep(_CATCH_UP_POLL)
+        if not self._handover:
+            await self._wait_to_lead()
         name = self._declared.name
         self._declared.started.set()
         # The tasks below inherit these.
@@ -129,17 +131,28 @@ class ControllerRun:
             gauges.start()
         await self._sources.start()
         self._helping.spawn(self._workers.gate.run(), f"write gate of {name}")
-        for task in self._declared.tasks:
-            self._helping.spawn(_keep_running(task), f"task of {name}")
         for _ in range(self._count):
             self._working.spawn(self._workers.work(), f"worker of {name}")
         logger.info("started")
+        if self._handover:
+            self._helping.spawn(self._keys.keep(self._handover), f"share of {name}")
+            if self._declared.tasks:
+                await self._wait_to_lead()
+        for task in self._declared.tasks:
+            self._helping.spawn(_keep_running(task), f"task of {name}")
+
+    async def _wait_to_lead(self) -> None:
+        since = await self._tenure.begin()
+        # The last holder's final writes may not have reached these caches yet.
+        for has_caught_up in [cache.catch_up(since) for cache in self._caches]:
+            while not has_caught_up():
+                await asyncio.sleep(_CATCH_UP_POLL)
 
     def _spawn_daemon(self, daemon: Task, key: Key) -> asyncio.Task[None]:
         # A pass starts it, but it is no part of that pass.
         context = contextvars.copy_context()
         context.run(current_pass.set, None)
-        context.run(write_scope.set, self._workers.scope)
+        context.run(write_scope.set, self._workers.scope_for(key))
         task = self._daemons.spawn(
             _keep_running(daemon), f"daemon of {self._declared.name} for {key}", context
         )
@@ -156,6 +169,7 @@ class ControllerRun:
         if not self._workers.stopping.is_set():
             self._daemons.cancel()
         self._workers.stopping.set()
+        self._keys.leave()
         self._declared.queue.shut_down()
         self._helping.cancel()
         self._sources.stop()

@@ -31,6 +31,7 @@ class Declaration:
     timeout: float | None
     min_interval: Callable[[Key], float] | None
     formerly: Sequence[str]
+    sharded: bool
     toolkit: Toolkit
     # Keys can be asked for before the start.
     queue: ControllerQueue[Key]

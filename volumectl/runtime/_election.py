@@ -1,16 +1,22 @@
-"""Leader election on a Lease, with client-go's record and timings."""
+"""Leader election on a Lease, with client-go's record and timings.
+
+Replicas that share keys work while another of them leads, so one that does not share must not get the Lease
+in between. They are *kin*, and tell each other by the end of the holder's name. They write a longer term,
+which only strangers wait out, and pass the Lease on under the name `nobody`, which only kin take for vacant.
+"""
 
 import asyncio
-import contextlib
 import logging
 import math
 import random
 import socket
 import uuid
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 
 import msgspec
 
+from volumectl._util.tasks import wait_until
 from volumectl.api import Error, Key, Model, Object, ObjectMeta
 from volumectl.client import AlreadyExists, Client, Conflict, NotFound, retry_on_conflict
 from volumectl.informers import Event, Informer
@@ -21,6 +27,8 @@ LEASE_DURATION = 15
 # A leader stops this long after its last renewal was sent, which is 5 s before a standby may start.
 RENEW_DEADLINE = 10.0
 RETRY_PERIOD = 2.0
+# Long enough for kin to replace a dead leader, and for the other members to learn of it.
+_TERM_FOR_STRANGERS = 35
 # Short enough for a second try, on a new connection, before the deadline.
 REQUEST_TIMEOUT = RENEW_DEADLINE / 2
 # A stop must be quick in an outage too. Once the server has answered, the write gets longer.
@@ -28,7 +36,7 @@ _RELEASE_READ_TIMEOUT, _RELEASE_TIMEOUT = 0.5, 3.0
 
 
 class LeadershipLost(Error):
-    """The Lease was not renewed in time, so another manager may be leading."""
+    """A Lease was not renewed in time, or a key has moved, so another replica may be doing this work."""
 
 
 class LeaseSpec(Model):
@@ -44,9 +52,13 @@ class Lease(Object, api_version="coordination.k8s.io/v1"):
 
 
 class Elector:
-    def __init__(self, client: Client, key: Key, leases: Informer[Lease]) -> None:
-        self.key = key
-        self.identity = f"{socket.gethostname()}_{uuid.uuid4()}"
+    def __init__(self, client: Client, key: Key, leases: Informer[Lease], kin: str = "") -> None:
+        self.key, self._kin = key, kin and f"_{kin}"
+        self.identity = f"{socket.gethostname()}_{uuid.uuid4()}{self._kin}"
+        self._nobody = self._kin and f"nobody{self._kin}"
+        # No stranger can lead before this time, nor in the 5 s after it.
+        self.shared_until = -math.inf
+        self._last_read: tuple[LeaseSpec, float] | None = None
         self.problem = ""
         self._client = client
         self._now = asyncio.get_running_loop().time
@@ -55,7 +67,7 @@ class Elector:
         self._has_written = False
         # Clocks differ between machines, so a record ages from when we saw it change.
         self._observed, self._observed_at = LeaseSpec(), -math.inf
-        self._vacated = asyncio.Event()
+        self._worth_a_read = asyncio.Event()
         leases.add_event_handler(on_add=self._on_event, on_update=self._on_event)
 
     @property
@@ -70,7 +82,7 @@ class Elector:
     async def acquire(self) -> None:
         announced = ""
         while True:
-            self._vacated.clear()
+            self._worth_a_read.clear()
             try:
                 if await self._try_to_acquire():
                     self.problem = ""
@@ -81,14 +93,13 @@ class Elector:
                 pass
             except Error as error:
                 self._note(f"cannot take the Lease {self.key}: {error}")
-            if self._observed.holder_identity not in ("", announced):
+            if self._observed.holder_identity not in ("", self._nobody, announced):
                 announced = self._observed.holder_identity
                 logger.info("standing by, as %s holds the Lease %s", announced, self.key)
             pause = RETRY_PERIOD * random.uniform(1, 1.2)
             if 0 < (remaining := self._expires_at() - self._now()) < pause:
                 pause = remaining
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._vacated.wait(), pause)
+            await wait_until(self._worth_a_read, self._now() + pause)
 
     async def hold(self) -> None:
         """Renew until cancelled. Raises `LeadershipLost`."""
@@ -117,18 +128,32 @@ class Elector:
             async with asyncio.timeout(_RELEASE_READ_TIMEOUT):
                 lease = await self._client.get(Lease, self.key)
             if lease.spec.holder_identity == self.identity:
-                now = datetime.now(UTC)
-                spec = LeaseSpec(
-                    holder_identity="", lease_duration_seconds=1, acquire_time=now, renew_time=now
-                )
-                await self._client.patch(lease, {"spec": spec}, if_unchanged=True)
-                logger.info("released the Lease %s", self.key)
+                await self._release(lease, self._nobody)
 
         if hand_over and self._has_written:
             try:
                 await asyncio.wait_for(retry_on_conflict(vacate), _RELEASE_TIMEOUT)
             except (Error, TimeoutError) as error:
                 logger.warning("the Lease %s is left to expire: %s", self.key, str(error) or "no answer")
+
+    async def is_led_by_kin(self) -> bool:
+        holder = (await self._client.get(Lease, self.key)).spec.holder_identity
+        return self._is_kin(holder) and holder != self._nobody
+
+    async def open_to_all(self, unless: Callable[[], Awaitable[bool]]) -> None:
+        """Spare strangers the wait for a Lease that kin have left vacant."""
+        async with asyncio.timeout(_RELEASE_READ_TIMEOUT):
+            lease = await self._client.get(Lease, self.key)
+        if lease.spec.holder_identity == self._nobody and not await unless():
+            await self._release(lease, "")
+
+    async def _release(self, lease: Lease, holder: str) -> None:
+        now, term = datetime.now(UTC), _TERM_FOR_STRANGERS if holder else 1
+        spec = LeaseSpec(
+            holder_identity=holder, lease_duration_seconds=term, acquire_time=now, renew_time=now
+        )
+        await self._client.patch(lease, {"spec": spec}, if_unchanged=True)
+        logger.info("released the Lease %s", self.key)
 
     async def _try_to_acquire(self) -> bool:
         lease = await self._read()
@@ -156,16 +181,24 @@ class Elector:
             self._note(f"cannot renew the Lease {self.key}: {error}")
 
     async def _read(self) -> Lease | None:
+        sent_at = self._now()
         try:
             lease = await self._client.get(Lease, self.key)
         except NotFound:
             return None
+        if not self._is_kin(lease.spec.holder_identity):
+            self.shared_until = -math.inf
+        elif self._last_read and self._last_read[0] != lease.spec:
+            # A watch can be late, but this change was surely made after the last read was sent.
+            self._vouch_from(self._last_read[1])
+        self._last_read = lease.spec, sent_at
         self._observe(lease.spec)
         return lease
 
     async def _write(self, lease: Lease | None) -> None:
         sent_at, now = self._now(), datetime.now(UTC)
-        spec = LeaseSpec(holder_identity=self.identity, lease_duration_seconds=LEASE_DURATION, renew_time=now)
+        term = _TERM_FOR_STRANGERS if self._kin else LEASE_DURATION
+        spec = LeaseSpec(holder_identity=self.identity, lease_duration_seconds=term, renew_time=now)
         if lease is None or lease.spec.holder_identity != self.identity:
             spec.acquire_time = now
             spec.lease_transitions = lease.spec.lease_transitions + 1 if lease else 0
@@ -176,18 +209,30 @@ class Elector:
         else:
             self._held = await self._client.patch(lease, {"spec": spec}, if_unchanged=True)
         self._deadline = sent_at + RENEW_DEADLINE
+        self._vouch_from(sent_at)
+
+    def _vouch_from(self, renewed_after: float) -> None:
+        margin = LEASE_DURATION - RENEW_DEADLINE
+        self.shared_until = max(self.shared_until, renewed_after + _TERM_FOR_STRANGERS - margin)
+
+    def _is_kin(self, holder: str) -> bool:
+        return bool(self._kin) and holder.endswith(self._kin)
 
     def _on_event(self, event: Event[Lease]) -> None:
         self._observe(event.object.spec)
-        if not event.object.spec.holder_identity:
-            self._vacated.set()
+        holder = event.object.spec.holder_identity
+        if holder in ("", self._nobody) or (self._is_kin(holder) and self.shared_until < self._now()):
+            self._worth_a_read.set()
 
     def _observe(self, spec: LeaseSpec) -> None:
         if spec != self._observed:
             self._observed, self._observed_at = spec, self._now()
 
     def _expires_at(self) -> float:
-        return self._observed_at + self._observed.lease_duration_seconds
+        holder, term = self._observed.holder_identity, self._observed.lease_duration_seconds
+        if self._is_kin(holder):
+            term = 0 if holder == self._nobody else LEASE_DURATION
+        return self._observed_at + term
 
     def _note(self, problem: str) -> None:
         if problem != self.problem:

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 
 from prometheus_client import CollectorRegistry, generate_latest
 
+from volumectl.api import Key
 from volumectl.client.internal import WriteScope
 from volumectl.runtime._connection import Caches, Connection, OpenClient
 from volumectl.runtime._controller_run import ControllerRun
@@ -14,6 +15,7 @@ from volumectl.runtime._endpoints import Endpoints
 from volumectl.runtime._metrics import LoopLag, ManagerMetrics, Statistics
 from volumectl.runtime._plan import Plan
 from volumectl.runtime._runnables import Runnable, start_in_order
+from volumectl.runtime._sharing import Sharing
 from volumectl.runtime._tenure import Leadership, Tenure
 from volumectl.runtime._webhooks import WebhookRun
 
@@ -22,11 +24,7 @@ class Lifecycle:
     def __init__(self, plan: Plan, clusters: Sequence[Connection], registry: CollectorRegistry) -> None:
         settings = plan.settings
         sessions: dict[object, str] = {each.client.internal: each.name for each in clusters}
-        self.tenure = (
-            Leadership(settings, plan.name, plan.lease_name, at_once=not plan.controllers)
-            if settings.leader_elect
-            else Tenure()
-        )
+        self.tenure = _tenure_for(plan)
         self.webhooks = WebhookRun(plan)
         checks = {"/healthz": self.health_problems, "/readyz": self.readiness_problems}
         self.endpoints = Endpoints(
@@ -38,9 +36,10 @@ class Lifecycle:
             siblings = plan.field_managers - {own, *former}
             return WriteScope(self.tenure.guard, sessions, own, formerly=tuple(former), siblings=siblings)
 
-        self._controllers = [
-            ControllerRun(each, self.tenure, scope_of(each), plan) for each in plan.controllers
-        ]
+        self._runs = {
+            each: ControllerRun(each, self.tenure, scope_of(each), plan) for each in plan.controllers
+        }
+        self._controllers = list(self._runs.values())
         self._clusters, self._lag = clusters, LoopLag()
         # They stop in reverse: the work ends, then webhooks and caches; Events are flushed; the Lease goes.
         self._groups: list[list[Runnable]] = [
@@ -59,6 +58,9 @@ class Lifecycle:
     @property
     def is_leader(self) -> bool:
         return self.tenure.leads and (self._state != "stopping" or bool(self.tenure.leases()))
+
+    def holds(self, controller: Declaration, key: Key) -> bool:
+        return controller in self._runs and self._runs[controller].holds(key)
 
     async def start(self) -> None:
         self._stack = await start_in_order(self._groups)
@@ -94,6 +96,7 @@ class Lifecycle:
                 (each.client.internal.statistics() for each in self._clusters), self.tenure.requests()
             ),
             leases=self.tenure.leases(),
+            members=self.tenure.members(),
             webhooks=self.webhooks.statistics(),
             loop_lag=self._lag.statistics(),
         )
@@ -102,3 +105,9 @@ class Lifecycle:
         yield generate_latest(self._registry)
         for controller in self._controllers:
             yield from (text.encode(errors="replace") for text in controller.series())
+
+
+def _tenure_for(plan: Plan) -> Tenure:
+    if plan.settings.share_keys and any(each.sharded for each in plan.controllers):
+        return Sharing(plan)
+    return Leadership(plan) if plan.settings.leader_elect else Tenure()

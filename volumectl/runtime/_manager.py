@@ -52,6 +52,7 @@ class Manager(Cluster, WebhookDecorators):
         controllers: str = "*",
         workers: int = 4,
         leader_elect: bool = False,
+        share_keys: bool = False,
         leader_election_namespace: str | None = None,
         leader_election_id: str | None = None,
         metrics_bind_address: str | None = None,
@@ -71,6 +72,7 @@ class Manager(Cluster, WebhookDecorators):
             controllers=controllers,
             workers=workers,
             leader_elect=leader_elect,
+            share_keys=share_keys,
             leader_election_namespace=leader_election_namespace,
             leader_election_id=leader_election_id,
             metrics_bind_address=metrics_bind_address,
@@ -145,6 +147,7 @@ class Manager(Cluster, WebhookDecorators):
         permissions: Sequence[Permission] = (),
         min_interval: float | Callable[[Key], float] | None = None,
         formerly: Sequence[str] = (),
+        sharded: bool = False,
     ) -> Callable[[Reconcile], Controller]:
         """A decorator that makes a controller of `async def reconcile(key)`, for the keys of `informer`.
 
@@ -160,6 +163,8 @@ class Manager(Cluster, WebhookDecorators):
         - `min_interval` is the least rest between two passes of a key, or a function that gives it.
         - `timeout` cancels a pass, which is then retried. `limiter` sets the backoff.
         - `permissions`: its other writes and live reads, for the generated RBAC.
+        - `sharded`: its passes need nothing that those of other keys keep in memory. With `share_keys`,
+          every replica then works, on a share of the keys.
 
         It starts when its own informers have synced, and does not wait for any other.
         """
@@ -195,11 +200,12 @@ class Manager(Cluster, WebhookDecorators):
                 if callable(min_interval) or min_interval is None
                 else lambda _: min_interval,
                 formerly=tuple(formerly),
+                sharded=sharded,
                 toolkit=toolkit,
                 queue=ControllerQueue(limiter=limiter or ExponentialLimiter()),
             )
             self.internal.declare(declaration)
-            return Controller(declaration)
+            return Controller(declaration, self.internal.holds)
 
         return declare
 

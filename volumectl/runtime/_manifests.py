@@ -67,6 +67,9 @@ def rbac(plan: Plan, account: Key, cluster: Connection) -> list[Manifest]:
         scope = plan.settings.leader_election_namespace or account.namespace
         leases = [Right.of(Lease, *_READ, "create", "patch")]
         manifests += _bound_role(f"{prefix}-leader-election", scope, leases, account)
+        if plan.settings.share_keys:
+            # A role of its own, so that an installation can add it to those that it has.
+            manifests += _bound_role(f"{prefix}-share-keys", scope, [Right.of(Lease, "delete")], account)
     installation = plan.installation(account.namespace)
     if installation and not (cluster.name or plan.settings.webhook_cert_dir):
         # These objects alone: whoever can change a webhook configuration can read every write.

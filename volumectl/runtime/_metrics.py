@@ -15,6 +15,7 @@ from volumectl._util.tasks import Tasks
 from volumectl.client.internal import RequestCounts
 from volumectl.informers.internal import CacheStatistics
 from volumectl.runtime._controller_run import ControllerStatistics
+from volumectl.runtime._handover import ShareStatistics
 from volumectl.webhooks.internal import CallStatistics
 from volumectl.workqueue.internal import QueueStatistics
 
@@ -75,6 +76,7 @@ class Statistics:
     caches: list[CacheStatistics]
     requests: RequestCounts
     leases: dict[str, bool]
+    members: int | None
     webhooks: dict[str, CallStatistics]
     loop_lag: Histogram
 
@@ -113,9 +115,21 @@ class ManagerMetrics(Collector):
         )
         rows = [([name], leads) for name, leads in now.leases.items()]
         yield _family("leader_election_master_status", "1 while this manager leads.", ["name"], rows)
+        if now.members is not None:
+            yield from _of_shares(now.members, {it.name: it.share for it in now.controllers if it.share})
         if now.webhooks:
             yield from _of_webhooks(now.webhooks)
         yield _family("volumectl_event_loop_lag_seconds", "How late a timer fires.", [], [([], now.loop_lag)])
+
+
+def _of_shares(members: int, shares: dict[str, ShareStatistics]) -> Iterator[Metric]:
+    yield _family("volumectl_share_members", "Replicas that share the keys.", [], [([], members)])
+    rows = [([name], each.keys) for name, each in shares.items()]
+    yield _family("volumectl_share_keys", "Objects in this replica's share.", ["controller"], rows)
+    rows = [([name], each.handovers) for name, each in shares.items()]
+    yield _family("volumectl_share_handovers_total", "Times that objects came or went.", ["controller"], rows)
+    rows = [([name, way], each.moved[way]) for name, each in shares.items() for way in ("in", "out")]
+    yield _family("volumectl_share_moved_keys_total", "Those objects.", ["controller", "direction"], rows)
 
 
 def _of_webhooks(calls: dict[str, CallStatistics]) -> Iterator[Metric]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 
+from volumectl.api import Key
 from volumectl.client import ConfigError
 from volumectl.informers import Informer
 from volumectl.reconcile.internal import Place
@@ -79,6 +80,9 @@ class Operator:
     def add_converter(self, source: type, target: type, function: Callable[[Any], object]) -> None:
         self._require_not_started("declare converters before the manager starts")
         self._converters.add(source, target, function)
+
+    def holds(self, controller: Declaration, key: Key) -> bool:
+        return self.lifecycle is not None and self.lifecycle.holds(controller, key)
 
     def plan(self) -> Plan:
         return Plan.of(

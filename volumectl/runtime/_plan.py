@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from volumectl.client import ConfigError
 from volumectl.informers import Informer
 from volumectl.runtime._connection import Connection
 from volumectl.runtime._declaration import Declaration
@@ -38,6 +39,9 @@ class Plan:
         hooks: Sequence[Hook],
         converters: Converters,
     ) -> "Plan":
+        # Not in `Settings`, since a keyword may give one of the two and a flag the other.
+        if settings.share_keys and not settings.leader_elect:
+            raise ConfigError("--share-keys needs --leader-elect")
         groups = list(dict.fromkeys(controller.group for controller in controllers))
         chosen = select_controllers(settings.controllers, groups)
         claimed = {informer for controller in controllers for informer in controller.informers}

@@ -42,6 +42,7 @@ class Settings:
     controllers: str
     workers: int
     leader_elect: bool
+    share_keys: bool
     leader_election_namespace: str | None
     leader_election_id: str | None
     metrics_bind_address: str | None

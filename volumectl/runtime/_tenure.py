@@ -2,15 +2,33 @@
 
 import asyncio
 import math
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
+from typing import Protocol
 
 from volumectl._util.tasks import Tasks
 from volumectl.api import Key
 from volumectl.client import Client
 from volumectl.client.internal import RequestCounts
 from volumectl.informers import SharedInformerFactory
+from volumectl.informers.internal import Cache
 from volumectl.runtime._election import REQUEST_TIMEOUT, Elector, LeadershipLost, Lease
-from volumectl.runtime._settings import Settings
+from volumectl.runtime._plan import Plan
+
+
+class Work(Protocol):
+    """A controller, as a tenure sees it in which keys come and go."""
+
+    def active_keys(self) -> Iterable[Key]: ...
+
+    def let_go(self, key: Key) -> bool:
+        """End that key's daemons. Whether all work on it has ended, and the caches show what it wrote."""
+
+    def abandon(self) -> None:
+        """Cancel every pass."""
+
+    async def moved(self, is_new: Callable[[Key], bool] | None) -> None:
+        """It holds other keys now. Unless it only holds fewer, `is_new` tells which need a pass."""
 
 
 class Tenure:
@@ -29,8 +47,18 @@ class Tenure:
         """Whether this replica may work on that key now."""
         return self.leads
 
-    def guard(self) -> None:
-        """Raises to hold a write back."""
+    def guard(self, key: Key | None = None) -> None:
+        """Raises to hold a write back, which is made for that key."""
+
+    def share_for(self, caches: Mapping[Cache, str], *, sees_all_writes: bool) -> "Tenure":
+        """That of the keys of a sharded controller, with the name of each of its caches' clusters."""
+        return self
+
+    async def keep(self, work: Work) -> None:
+        """For a share: take keys and give them up, until cancelled."""
+
+    def leave(self) -> None:
+        """No more work will begin."""
 
     async def begin(self) -> float:
         """Wait until work may start. Returns the time up to which another replica may have written."""
@@ -50,6 +78,10 @@ class Tenure:
         """Whether it holds each Lease that it stands for."""
         return {}
 
+    def members(self) -> int | None:
+        """How many replicas it shares keys with, itself included."""
+        return None
+
     def requests(self) -> RequestCounts:
         return RequestCounts()
 
@@ -63,14 +95,16 @@ class Tenure:
 class Leadership(Tenure):
     """While it holds the Lease."""
 
-    def __init__(self, settings: Settings, manager: str, lease: str, *, at_once: bool) -> None:
+    def __init__(self, plan: Plan, kin: str = "") -> None:
         super().__init__()
-        self._namespace, self._lease = settings.leader_election_namespace, lease
+        settings = plan.settings
+        self._namespace, self._lease, self._kin = settings.leader_election_namespace, plan.lease_name, kin
         # A client of its own: its requests need short deadlines, and must pass the guard on writes.
         self._client = Client(
             kubeconfig=settings.kubeconfig,
             context=settings.context,
-            field_manager=manager,
+            field_manager=plan.name,
+            protobuf=settings.protobuf,
             timeout=REQUEST_TIMEOUT,
         )
         self._factory = SharedInformerFactory(self._client)
@@ -78,7 +112,7 @@ class Leadership(Tenure):
         self._stack, self._tasks = AsyncExitStack(), Tasks()
         # A manager that cannot work yet must not keep the Lease from one that can.
         self._can_work, self._elected = asyncio.Event(), asyncio.Event()
-        if at_once:
+        if not plan.controllers:
             self._can_work.set()
         self._elected_at, self._hands_over = -math.inf, True
 
@@ -86,7 +120,7 @@ class Leadership(Tenure):
     def leads(self) -> bool:
         return self._elector is not None and self._elector.is_leader
 
-    def guard(self) -> None:
+    def guard(self, key: Key | None = None) -> None:
         if self._elector:
             self._elector.guard()
 
@@ -115,15 +149,18 @@ class Leadership(Tenure):
         factory = await self._stack.enter_async_context(self._factory)
         key = Key(self._namespace or client.namespace, self._lease)
         leases = factory.informer(Lease, namespace=key.namespace, fields={"metadata.name": key.name})
-        self._elector = Elector(client, key, leases)
+        self._elector = Elector(client, key, leases, self._kin)
         self._tasks.spawn(self._lead(self._elector), "leader election")
 
     async def stop(self) -> None:
         async with self._stack:
             await super().stop()
-            await self._tasks.close()
-            if self._elector:
-                await self._elector.resign(hand_over=self._hands_over and not self.lost)
+            await self._resign()
+
+    async def _resign(self) -> None:
+        await self._tasks.close()
+        if self._elector:
+            await self._elector.resign(hand_over=self._hands_over and not self.lost)
 
     async def _lead(self, elector: Elector) -> None:
         await self._can_work.wait()

@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
-from volumectl._util.tasks import in_own_task, is_own_cancellation
+from volumectl._util.tasks import is_own_cancellation
 from volumectl.api import Error, Key
 from volumectl.client.internal import Write, WriteScope, write_scope
 from volumectl.reconcile.internal import Pass, Spawn, current_pass
@@ -36,6 +38,11 @@ class Workers:
     scope: WriteScope
     stopping: asyncio.Event
     spawn_daemon: Spawn
+    set_aside: Callable[[Key], None]
+    passes: dict[Key, asyncio.Task[Any]] = field(default_factory=dict)
+
+    def scope_for(self, key: Key) -> WriteScope:
+        return replace(self.scope, guard=partial(self.tenure.guard, key))
 
     async def work(self) -> None:
         queue = self.declared.queue
@@ -56,8 +63,12 @@ class Workers:
 
     async def _consider(self, key: Key) -> None:
         subject.set({"controller": self.declared.name, "key": key})
-        if not self.tenure.holds(key) or self.gate.holds(key):
-            await asyncio.sleep(0)  # A run of held keys must not keep the loop.
+        if not self.tenure.holds(key):
+            self.declared.queue.forget(key)
+            self.set_aside(key)
+            await asyncio.sleep(0)  # A run of such keys must not keep the loop.
+        elif self.gate.holds(key):
+            await asyncio.sleep(0)
         elif pause := self.pacing.pause_before(key):
             self.declared.queue.add_after(key, pause)
         else:
@@ -69,29 +80,37 @@ class Workers:
         toolkit = self.declared.toolkit
         this, limit = Pass(toolkit.cached_child), asyncio.timeout(self.declared.timeout)
         current_pass.set(this)
-        write_scope.set(replace(self.scope, observe=partial(self._on_write, key, this), recall=this))
+        write_scope.set(replace(self.scope_for(key), observe=partial(self._on_write, key, this), recall=this))
         self.account.began(key)
         try:
             async with limit:
-                result = await in_own_task(toolkit.run_pass(key, self.declared.reconcile, self.spawn_daemon))
+                # In a task of its own, so that users' code cannot mark this one as cancelled.
+                work = toolkit.run_pass(key, self.declared.reconcile, self.spawn_daemon)
+                result = await self.passes.setdefault(key, asyncio.create_task(work))
             if result is not None and not isinstance(result, Result):
                 raise TypeError(f"a reconcile returns None or a Result, not {type(result).__name__}")
         except (Exception, asyncio.CancelledError) as error:
             if is_own_cancellation(error):
                 raise
-            self.account.failed(
-                key, Error(f"it took more than {self.declared.timeout:g} s") if limit.expired() else error
-            )
+            self.account.failed(key, self._explained(key, error, limit))
         else:
             self.account.succeeded(key, result)
             if this.had_child_refused:
                 self.declared.queue.add_after(key, _AFTER_REFUSAL)
         finally:
             this.is_over = True
+            self.passes.pop(key, None)
             self.account.ended(key)
             self.pacing.passed(key)
         if this.again_within:
             self.declared.queue.add_after(key, this.again_within)
+
+    def _explained(self, key: Key, error: BaseException, limit: asyncio.Timeout) -> BaseException:
+        if limit.expired():
+            return Error(f"it took more than {self.declared.timeout:g} s")
+        if isinstance(error, asyncio.CancelledError) and not self.tenure.holds(key):
+            return Error("it was cancelled, as this replica has lost its share of the keys")
+        return error
 
     def _on_write(self, key: Key, of: Pass, write: Write) -> None:
         # A task that writes on and on after its pass would hold the key back for good.

@@ -78,6 +78,10 @@ class WriteGate:
         self._any_pending.set()
         return version
 
+    def keys(self) -> Iterable[Key]:
+        """Those that it may hold."""
+        return self._pending.keys()
+
     def holds(self, key: Key) -> bool:
         """If so, the key is released once the caches are ready for it."""
         if (pending := self._pending.get(key)) is None:

@@ -14,6 +14,7 @@
 {{- $instead := dict
   "--controllers" "set `controllers`"
   "--collect-usage" "set `usage.enabled`"
+  "--share-keys" "set `shareKeys`"
   "--namespace" "to split a cluster by namespace, use the kustomization"
   "--leader-election-namespace" "the Lease is in the release's namespace"
 }}

@@ -43,6 +43,9 @@ spec:
         - --leader-election-id=volumectl
         - --metrics-bind-address=:8080
         - --health-probe-bind-address=:8081
+        {{- if .Values.shareKeys }}
+        - --share-keys
+        {{- end }}
         {{- if .Values.usage.enabled }}
         - --collect-usage
         {{- end }}

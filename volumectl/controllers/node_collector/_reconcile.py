@@ -4,6 +4,7 @@ A claim can have thousands of pods, and each change to one brings a pass. So wha
 claim means for it is remembered, and a pass decodes only the pods that have changed since the last.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -37,13 +38,19 @@ NAME = "node-collector"
 
 class Reconciler:
     def __init__(
-        self, manager: Manager, caches: Caches, poller: MountPoller | None, readings: Readings | None
+        self,
+        manager: Manager,
+        caches: Caches,
+        poller: MountPoller | None,
+        readings: Readings | None,
+        holds: Callable[[Key], bool],
     ) -> None:
         self._manager, self._client, self._events = manager, manager.client, manager.event_recorder(NAME)
         self._caches, self._poller, self._readings = caches, poller, readings
         self._uses: dict[Key, dict[Key, Use | None]] = {}
         self._used_meanwhile: set[Key] = set()
-        self._metrics = Metrics(manager.metrics)
+        self._holds, self._metrics = holds, Metrics(holds)
+        manager.metrics.register(self._metrics)
 
     def note_change(self, pod: Pod) -> list[Key]:
         keys = pod.claim_keys()
@@ -51,7 +58,7 @@ class Reconciler:
             self._uses.get(key, {}).pop(pod.key, None)
         # The queue merges events, so a short-lived pod could otherwise come and go between two passes.
         if pod.live:
-            self._used_meanwhile.update(keys)
+            self._used_meanwhile.update(filter(self._holds, keys))
         return keys
 
     async def reconcile(self, key: Key) -> None:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from volumectl import Manager, Permission, Watch, changed, controller_of
+from volumectl import Controller, Manager, Permission, Watch, changed, controller_of
 from volumectl.api.views import PersistentVolume
 from volumectl.controllers.node_collector import _gauges, _usage
 from volumectl.controllers.node_collector._caches import Caches
@@ -34,8 +34,8 @@ def setup(
     caches = Caches(manager)
     poller = MountPoller(mount_source, poll_interval) if mount_source else None
     readings = _usage.Readings() if collect_usage else None
-    reconciler = Reconciler(manager, caches, poller, readings)
-    controller = manager.controller(
+    reconciler = Reconciler(manager, caches, poller, readings, lambda key: controller.holds(key))
+    controller: Controller = manager.controller(
         caches.claims,
         name=NAME,
         owns=[caches.runtimes],
@@ -66,6 +66,8 @@ def setup(
         ],
         min_interval=lambda key: caches.pods_by_claim.count(key) * _REST_FOR_EACH_POD,
         permissions=[Permission(Runtime, "patch", subresource="status")],
+        # What is polled, and what the kubelets say, is known only to the leader.
+        sharded=poller is None and readings is None,
     )(reconciler.reconcile)
     _gauges.declare(controller, caches, manager.namespaces)
     if poller:

@@ -31,6 +31,7 @@ def setup(manager: Manager, *, expanders: Sequence[Expander] = (), collect_usage
         name=NAME,
         predicate=changed(relevant_part),
         period=SWEEP,
+        sharded=True,
         watches=[
             Watch(caches.volumes, PersistentVolume.claim_keys, initial=False),
             Watch(caches.classes, lambda each: caches.unsettled_claims.keys(each.key)),
@@ -54,6 +55,7 @@ def setup(manager: Manager, *, expanders: Sequence[Expander] = (), collect_usage
         name=f"{NAME}.autoresize",
         predicate=changed(relevant_part),
         period=SWEEP,
+        sharded=True,
         watches=bearing_on_growth,
         permissions=[Permission(PersistentVolumeClaim, "patch")],
     )(growth.reconcile)
