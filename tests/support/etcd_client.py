@@ -20,7 +20,7 @@ _PUTS_AT_ONCE = 40
 
 async def stored_under(plane: ControlPlane, prefix: bytes) -> dict[bytes, bytes]:
     found = _Found.FromString(await _call(plane, "Range", _Range(f1=prefix, f2=prefix + b"\xff")))
-    return {each.f1: each.f2 for each in found.f2}
+    return {each.f1: each.f5 for each in found.f2}
 
 
 async def store(plane: ControlPlane, pairs: Iterable[tuple[bytes, bytes]]) -> None:
