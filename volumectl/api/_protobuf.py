@@ -216,7 +216,7 @@ def _parse(parser: Any, data: bytes) -> Any:
     return envelope
 
 
-def _after_magic(data: bytes) -> bytes:
+def _after_magic(data: bytes) -> memoryview:
     if not data.startswith(_MAGIC):
         raise ValueError("it does not begin as Kubernetes' protobuf does")
-    return data[len(_MAGIC) :]
+    return memoryview(data)[len(_MAGIC) :]
