@@ -20,6 +20,7 @@ from volumectl import (
     Manager,
     Model,
     Object,
+    ServerError,
     SharedInformerFactory,
     Unstructured,
     to_json,
@@ -42,7 +43,7 @@ class Service(Object, api_version="v1"):
     spec: dict[str, Any]
 
 
-FORMAT = protobuf_format(resource_of(ConfigMap), False, 34)
+FORMAT = protobuf_format(resource_of(ConfigMap), False, (34, 0))
 
 
 def field(number, *parts):
@@ -124,7 +125,7 @@ async def test_a_late_reader_of_everything_shares_the_watch_and_misses_nothing(c
 
 async def test_a_field_that_the_table_lacks_comes_by_json(control_plane, kube_namespace, monkeypatch, caplog):
     """The table is made to be older than the server: 1.30 brought `trafficDistribution`."""
-    monkeypatch.setattr("volumectl.client._formats._minor_version", lambda send: asyncio.sleep(0, 29))
+    monkeypatch.setattr("volumectl.client._formats._version_of", lambda send: asyncio.sleep(0, (29, 4)))
     caplog.set_level(logging.INFO, "volumectl")
 
     def service(name, **more):
@@ -182,6 +183,41 @@ def test_a_view_that_minds_other_fields_gets_them_all():
     assert json.loads(FORMAT.as_json(named("a"), Fussy))["metadata"].keys() > {"name", "uid"}
 
 
+def test_a_record_may_stand_for_a_map():
+    class Attribute(Model):
+        string: str = ""
+
+    class Attributes(Model):
+        model: Attribute
+
+    class Device(Model):
+        attributes: Attributes
+
+    class Spec(Model):
+        devices: list[Device]
+
+    class ResourceSlice(Object, api_version="resource.k8s.io/v1"):
+        spec: Spec
+
+    data = named("a") + field(2, field(6, field(2, field(1, "model"), field(2, field(4, "A100")))))
+    shown = protobuf_format(resource_of(ResourceSlice), False, (34, 0)).as_json(data, ResourceSlice)
+    assert json.loads(shown)["spec"] == {"devices": [{"attributes": {"model": {"string": "A100"}}}]}
+
+
+def test_a_time_in_any_year_is_spelled_as_go_does():
+    data = field(1, field(9, b"\x08" + b"\x80" * 8 + b"\x10"))  # 2**60 seconds
+    assert json.loads(FORMAT.as_json(data))["metadata"] == {
+        "deletionTimestamp": "36534630048-05-13T13:56:16Z"
+    }
+
+
+def test_even_a_patch_release_can_change_what_json_shows():
+    job = resource_of(Unstructured.of("batch/v1", "Job"))
+    data = field(2, field(11, field(1, field(1, "Ignore"))))
+    shown = [protobuf_format(job, False, each).as_json(data) for each in ((29, 7), (29, 8))]
+    assert [b'"onExitCodes":null' in each for each in shown] == [True, False]
+
+
 @given(st.lists(st.binary(max_size=40)), st.data())
 def test_frames_are_the_same_however_the_bytes_arrive(frames, data):
     stream, cutter, found = b"".join(len(each).to_bytes(4) + each for each in frames), FORMAT.frames(), []
@@ -227,6 +263,8 @@ class Server:
     async def _send(self, request):
         await asyncio.sleep(0.001)
         if request.path == "/version":
+            if isinstance(self.version, Exception):
+                raise self.version
             return Response(200, self.version)
         if not request.accept.startswith(wire.PROTOBUF):
             listed = {"metadata": {}, "items": [{"metadata": {"name": "in-json"}}]}
@@ -267,6 +305,7 @@ ADDED = enveloped("ConfigMap", named("x", "10"))
         ([framed("ADDED", enveloped("ConfigMap"))], "it has no name"),
         ([b"\0\0\0\2\x0a\x7f"], "unreadable watch event"),
         ([framed("ERROR", b"k8s\0\xff")], "cannot be read"),
+        ([framed("ERROR", enveloped("Status", field(3, b"\xff")))], "cannot be read"),
     ],
 )
 async def test_a_broken_frame_is_an_error_from_which_the_cache_recovers(parts, said, caplog):
@@ -279,7 +318,10 @@ async def test_a_broken_frame_is_an_error_from_which_the_cache_recovers(parts, s
 
 
 @pytest.mark.looptime
-@pytest.mark.parametrize("version", [b"<html>", b"[]", b'{"gitVersion": 1}', b'{"gitVersion": "v1.28.0"}'])
+@pytest.mark.parametrize(
+    "version",
+    [ServerError("down", code=502), b"<html>", b"[]", b'{"gitVersion": 1}', b'{"gitVersion": "v1.28.0"}'],
+)
 async def test_a_server_of_no_known_version_is_read_in_json(version):
     async with SharedInformerFactory(Server([], version)) as factory:
         informer = factory.informer(ConfigMap)

@@ -154,11 +154,15 @@ async def test_promtool_finds_no_fault_in_the_metrics(metrics_url):
 @on_one_loop
 async def test_the_reference_lists_what_a_plain_manager_serves(control_plane):
     manager = Manager(
-        "plain", kubeconfig=control_plane.kubeconfig, leader_elect=True, metrics_bind_address="127.0.0.1:0"
+        "plain",
+        kubeconfig=control_plane.kubeconfig,
+        leader_elect=True,
+        share_keys=True,
+        metrics_bind_address="127.0.0.1:0",
     )
 
     # Only a key that is slowed shows the labels of that metric.
-    @manager.controller(maps := manager.informer(ConfigMap, labels="spinning"))
+    @manager.controller(maps := manager.informer(ConfigMap, labels="spinning"), sharded=True)
     async def spin(key):
         if found := maps.lister.get(key):
             await manager.client.patch(found, {"data": {"after": found.metadata.resource_version}})

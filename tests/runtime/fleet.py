@@ -10,6 +10,8 @@ import itertools
 import random
 from collections import Counter
 
+from msgspec.structs import replace
+
 from tests.support.objects import config_map
 from tests.support.widgets import ConfigMap
 from volumectl import Key, LeadershipLost, Manager, RequestTimeout, TransportError, Unstructured
@@ -18,7 +20,7 @@ from volumectl.client.internal import InProcess
 from volumectl.testing import FakeCluster
 
 Lease = Unstructured.of("coordination.k8s.io/v1", "Lease")
-# No other replica may take a key sooner after its owner's last renewal, which can be 2 s old.
+# No other replica may take a key sooner after its owner's last renewal. Its two Leases can be 2 s apart.
 FROZEN_FOR_GOOD = 13
 _replica = contextvars.ContextVar("replica", default=None)
 
@@ -45,7 +47,8 @@ class Replica:
     def __init__(self, fleet, number, shares, sharded):
         self.fleet, self.number, self.requests = fleet, number, Counter()
         self.lag, self.is_cut_off, self.is_deaf, self.loses_answers = 0, False, False, False
-        self.frozen_at, self._held_back, self.is_killed = None, [], False
+        self.is_frozen, self._held_back, self.is_killed = False, [], False
+        self.fails_for, self.writes_take, self._renewed_at = None, 0, now()
         self.passes, self.daemons, self._out_until = [], set(), 0
         options = {"leader_elect": True, "share_keys": shares, "leader_election_namespace": "default"}
         self.manager = Manager("fleet", kubeconfig=InProcess(self._send), workers=fleet.workers, **options)
@@ -72,18 +75,17 @@ class Replica:
         await asyncio.wait([self.task])
 
     def freeze(self):
-        self.frozen_at = now() if self.frozen_at is None else self.frozen_at
+        self.is_frozen = True
 
     @property
     def is_out(self):
         """Nothing can end the work of a frozen process. Its writes are still checked."""
-        return now() < self._out_until or (
-            self.frozen_at is not None and now() - self.frozen_at >= FROZEN_FOR_GOOD
-        )
+        is_overdue = self.is_frozen and now() - self._renewed_at >= FROZEN_FOR_GOOD
+        return self.is_killed or is_overdue or now() < self._out_until
 
     def thaw(self):
         self._out_until = now() + 0.1 if self.is_out else 0
-        self.frozen_at, held_back, self._held_back = None, self._held_back, []
+        self.is_frozen, held_back, self._held_back = False, self._held_back, []
         asyncio.get_running_loop()._ready.extend(held_back)
 
     def kill(self):
@@ -95,11 +97,23 @@ class Replica:
             await self.manager.run()
 
     async def _send(self, request):
-        if self.is_cut_off:
+        if self.is_cut_off or (self.fails_for and self.fails_for in str(request.query)):
             await asyncio.sleep(min(request.timeout or 5, 5))
             raise RequestTimeout("no answer", sent=False)
+        if self.writes_take and request.changes and "configmaps" in request.path:
+            request.before_sending()
+            return await asyncio.shield(self._land_late(replace(request, before_sending=None)))
+        return await self._land(request)
+
+    async def _land_late(self, request):
+        await asyncio.sleep(self.writes_take)
+        return await self._land(request)
+
+    async def _land(self, request):
         answer = await self.fleet.cluster.kubeconfig.send(request)
         self.requests[request.method, "leases" in request.path] += 1
+        if request.changes and "leases" in request.path and b"renewTime" in request.body:
+            self._renewed_at = now()
         if request.changes and "configmaps" in request.path:
             self.fleet.require(self.fleet.last_begun[request.changes.key] is self, f"{self} wrote late")
         if request.changes and self.loses_answers and self.fleet.rng.random() < 0.3:
@@ -205,7 +219,7 @@ async def fleet(monkeypatch, *, keys=60, seed=0, has_daemons=False, workers=4):
     run_handle = asyncio.Handle._run
 
     def run_unless_frozen(handle):
-        if (replica := handle._context.get(_replica)) and replica.frozen_at is not None:
+        if (replica := handle._context.get(_replica)) and replica.is_frozen:
             replica._held_back.append(handle)
         else:
             run_handle(handle)

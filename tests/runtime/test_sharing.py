@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from tests.runtime.fleet import Lease, fleet, now
+from tests.runtime.fleet import Lease, Replica, fleet, now
 from tests.support.managers import metric
 from tests.support.objects import config_map
 from volumectl import ConfigError, Key, Manager
@@ -149,6 +149,9 @@ async def test_a_long_pass_keeps_only_its_own_key_from_moving(monkeypatch, chang
             made.up[0].task.cancel()
         await asyncio.sleep(6 if change == "join" else 2)
         assert set() < set(made.keys) - made.owners().keys() < made.slow.keys()
+        assert sum(metric(each.manager, "volumectl_share_keys") for each in made.replicas) == len(
+            made.owners()
+        )
         await asyncio.sleep(20)
         assert (len(made.owners()), made.behind()) == (60, [])
 
@@ -169,6 +172,71 @@ async def test_a_replica_whose_watches_are_dead_holds_up_no_join(monkeypatch):
         made.up[0].is_deaf = True
         made.start()
         await settled(made, 3, within=20)
+
+
+@pytest.mark.parametrize("change", ["cut", "join"])
+async def test_a_daemon_whose_clean_up_fails_still_ends(monkeypatch, change):
+    async def daemon(self, key):
+        with self.fleet.working(self, key):
+            try:
+                await asyncio.Event().wait()
+            finally:
+                raise OSError("cannot close")
+
+    monkeypatch.setattr(Replica, "_daemon", daemon)
+    async with fleet(monkeypatch, has_daemons=True) as made:
+        await started(made, 2)
+        if change == "cut":
+            await cut_off_a_follower(made, 20)
+        else:
+            made.start()
+        await settled(made, len(made.up), within=90)
+
+
+async def cut_off_a_follower(made, seconds):
+    victim = next(each for each in made.up if not each.manager.is_leader)
+    victim.is_cut_off = True
+    await asyncio.sleep(seconds)
+    victim.is_cut_off = False
+
+
+@pytest.mark.parametrize("seconds", [20, 150])
+async def test_a_replica_that_comes_back_stalls_no_key(monkeypatch, seconds):
+    async with fleet(monkeypatch, keys=30) as made:
+        await started(made, 3)
+        await cut_off_a_follower(made, seconds)
+        stalled = [await asyncio.sleep(0.5, len(made.owners()) < 30) for _ in range(140)]
+        assert sum(stalled) <= 4
+        await settled(made, 3)
+
+
+@pytest.mark.parametrize("since", ["the start", "its join"])
+async def test_a_replica_that_cannot_see_the_members_has_no_share_and_says_so(monkeypatch, since):
+    async with fleet(monkeypatch, keys=30) as made:
+        await started(made, 2)
+        blind = made.start()
+        if since == "its join":
+            await settled(made, 3)
+        blind.fails_for = "member-of"
+        await asyncio.sleep(90)
+        await settled(made, 2, within=0)
+        assert any("member-of" in line for line in blind.manager.problems())
+
+
+async def test_a_daemons_last_write_lands_before_its_key_moves(monkeypatch):
+    async def daemon(self, key):
+        while True:
+            await self.manager.client.patch(config_map(*key), {"data": {"beat": str(now())}})
+
+    monkeypatch.setattr(Replica, "_daemon", daemon)
+    async with fleet(monkeypatch, keys=12, has_daemons=True) as made:
+        for _ in range(2):
+            made.start().writes_take = 0.8
+        await settled(made, 2)
+        await asyncio.sleep(5.65)
+        await made.up[0].stop()
+        await settled(made, 1)
+        await asyncio.sleep(2)
 
 
 async def test_members_whose_leases_are_deleted_start_over(monkeypatch):

@@ -43,8 +43,8 @@ def git(clone, *arguments):
 
 
 class Release:
-    def __init__(self, api, machinery, minor):
-        self.api, self.machinery, self.tag = api, machinery, f"v0.{minor}.0"
+    def __init__(self, api, machinery, tag):
+        self.api, self.machinery, self.tag = api, machinery, tag
         self.source = functools.cache(self.source)
         self.message = functools.cache(self.message)
 
@@ -127,15 +127,20 @@ def short(name):
 
 
 def table(api, machinery):
-    minors = sorted(int(each) for each in re.findall(r"^v0\.(\d+)\.0$", git(api, "tag"), re.MULTILINE))
-    newest, lines = {}, []
-    for minor in range(OLDEST, minors[-1] + 1):
-        rows = Release(api, machinery, minor).rows()
+    tags = re.findall(r"^(v0\.(\d+)\.(\d+))$", git(api, "tag"), re.MULTILINE)
+    newest, lines, last = {}, [], None
+    for minor, patch, tag in sorted((int(minor), int(patch), tag) for tag, minor, patch in tags):
+        # Even a patch has changed a field's JSON. Most change no type at all.
+        if minor < OLDEST or (patch and not git(api, "diff", "--name-only", last, tag, "--", "*/types*.go")):
+            continue
+        rows, last = Release(api, machinery, tag).rows(), tag
         # A kind that a release no longer has, or can no longer describe, gets an empty row.
         rows |= {name: "" for name in newest if "/" in name and name not in rows}
-        lines += [(name, minor, row) for name, row in rows.items() if newest.get(name) != row]
+        lines += [(name, minor, patch, row) for name, row in rows.items() if newest.get(name) != row]
         newest |= rows
-    return "".join(f"{name} {minor} {row}".rstrip() + "\n" for name, minor, row in sorted(lines))
+    return "".join(
+        f"{name} {minor}.{patch} {row}".rstrip() + "\n" for name, minor, patch, row in sorted(lines)
+    )
 
 
 if __name__ == "__main__":

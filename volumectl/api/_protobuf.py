@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
+from google.protobuf.internal import api_implementation
 from google.protobuf.message import DecodeError as ParseError
 
 from volumectl.api import _protobuf_table as table
@@ -45,15 +46,15 @@ class NeedsJson(Exception):
 
 
 def has_protobuf(resource: Resource) -> bool:
-    return table.has_kind(f"{resource.api_version}/{resource.kind}")
+    # The other runtime, in pure Python, is slower than JSON, and hides unknown fields from the check.
+    return api_implementation.Type() == "upb" and table.has_kind(f"{resource.api_version}/{resource.kind}")
 
 
 @functools.cache
-def protobuf_format(resource: Resource, metadata_only: bool, minor: int) -> wire.Format:
-    """As Kubernetes 1.`minor` sends that kind."""
+def protobuf_format(resource: Resource, metadata_only: bool, version: table.Version) -> wire.Format:
     name = "PartialObjectMetadata" if metadata_only else f"{resource.api_version}/{resource.kind}"
-    if (message := table.message_of(name, minor)) is None:
-        raise NeedsJson(f"its fields in Kubernetes 1.{minor} are not known")
+    if (message := table.message_of(name, version)) is None:
+        raise NeedsJson("the server's version is not known, or has no stable form of that kind")
     return _Protobuf(resource, message)
 
 
@@ -61,8 +62,8 @@ def status_as_json(data: bytes) -> bytes:
     """The body of a refusal, which is in the format that the request preferred. Any other stays as it is."""
     if data.startswith(_MAGIC):
         try:
-            return _status_converter()(_parse(_parser("bytes"), data).f2)
-        except ValueError:
+            return _status_converter()(_parse(_envelope_parser("bytes"), data).f2)
+        except (ValueError, ParseError):
             return b"a Status in protobuf that cannot be read"
     return data
 
@@ -78,12 +79,14 @@ class _Protobuf:
         self._names = {"kind": resource.kind, "apiVersion": resource.api_version}
         # One message of this shape takes any number of objects, so that they are checked all at once.
         self._merged = table.merged(message)
-        self._event, self._item = _parser_of(_EVENT), _parser(_ITEM)
+        self._event, self._item = _parser_of(_EVENT), _envelope_parser(_ITEM)
         self._converter = functools.lru_cache(maxsize=256)(self._new_converter)
 
     def page(self, data: bytes) -> wire.Page:
         self._check(self._page_checker, [data])
-        answer = _parse(_parser((Field(1, "", _LIST_METADATA), Field(2, "items", _ITEM, "[]"))), data)
+        answer = _parse(
+            _envelope_parser((Field(1, "", _LIST_METADATA), Field(2, "items", _ITEM, "[]"))), data
+        )
         wire.require_list_of(self._resource, answer.f1.f1, answer.f1.f2)
         metadata = wire.ListMetadata(answer.f2.f1.f2, answer.f2.f1.f3)
         return wire.Page(metadata, [_Item(self, each) for each in answer.f2.f2[:]])
@@ -120,7 +123,7 @@ class _Protobuf:
             for data in objects:
                 seen.MergeFromString(_after_magic(data))
         except ParseError as error:
-            _parse(_parser("bytes"), data)  # If it was cut short, that is no fault of its fields.
+            _parse(_envelope_parser("bytes"), data)  # If it was cut short, that is no fault of its fields.
             raise NeedsJson(f"one has a field that cannot be parsed: {error}") from None
         size = seen.ByteSize()
         seen.DiscardUnknownFields()
@@ -202,7 +205,7 @@ def _enveloped(content: str | Message) -> Message:
     )
 
 
-def _parser(content: str | Message) -> Any:
+def _envelope_parser(content: str | Message) -> Any:
     return _parser_of(_enveloped(content))
 
 

@@ -4,7 +4,6 @@ upb parses in C, but each field is then fetched from Python, which is where the 
 only the fields that it declares, by code that is written out for them, as `dataclasses` writes an `__init__`.
 """
 
-import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any
@@ -16,7 +15,7 @@ from volumectl.api._codec import encode, is_view
 from volumectl.api._layout import RECORDS, shape_of, within
 from volumectl.api._protobuf_table import Field, Message, Wanted, parser_of
 
-_YEAR_10000 = 253_402_300_800
+_YEAR_10000, _400_YEARS = 253_402_300_800, 146_097 * 86_400
 
 
 def wanted_by(kind: Any) -> Wanted:
@@ -102,5 +101,8 @@ def _spelled(message: Any, fraction: str) -> str | None:
     """Go's zero time is a message with no fields."""
     if not message.HasField("f1"):
         return None
-    moment = time.gmtime(message.f1)
-    return f"{moment.tm_year:04}-{time.strftime('%m-%dT%H:%M:%S', moment)}{fraction}Z"
+    # Go takes any year, and the calendar repeats.
+    cycles, rest = divmod(message.f1, _400_YEARS)
+    moment = datetime.fromtimestamp(rest, UTC)
+    year = moment.year + 400 * cycles
+    return f"{'-' * (year < 0)}{abs(year):04}-{moment:%m-%dT%H:%M:%S}{fraction}Z"

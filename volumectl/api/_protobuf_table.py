@@ -1,10 +1,12 @@
 """The built-in kinds' fields on the wire, and the parsers that upb makes of them.
 
-A row of `built_in_protobuf.txt` is a name, the minor version from which it holds, and then either a kind's
-message or a message's fields, in the order of their JSON. A field is `number:name:type:when`. It has no name
-if JSON puts its fields in its parent. `when` says when JSON shows it: always, if it is `set`, or if it is
-`filled`, which a zero or an empty list is not. With `|null`, JSON has a null otherwise. A field with
-the number 0 is only in JSON, and has its value in place of a type.
+A row of `built_in_protobuf.txt` is a name, the version from which it holds (`29.8` for 1.29.8), and then
+either a kind's message or a message's fields, in the order of their JSON.
+
+A field is `number:name:type:when`. It has no name if JSON puts its fields in its parent. `when` says when
+JSON shows it: always, if it is `set`, or if it is `filled`, which a zero or an empty list is not. With
+`|null`, JSON has a null otherwise. A field with the number 0 is only in JSON, and has its value in place of
+a type.
 """
 
 import functools
@@ -12,6 +14,8 @@ import importlib.resources
 import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 
 class Field(NamedTuple):
@@ -28,7 +32,10 @@ Message = tuple[Field, ...]
 # The names that a reader wants, each with what it wants of that field. None is everything.
 Wanted = Mapping[str, "Wanted"] | None
 
-NEWEST = sys.maxsize
+# Of Kubernetes 1: minor and patch.
+Version = tuple[int, ...]
+
+NEWEST = (sys.maxsize,)
 _SECONDS = Field(1, "seconds", "int64"), Field(2, "nanos", "int32")
 # These are scalars in JSON, and messages on the wire.
 _WRAPPED: dict[str, Message] = {
@@ -45,19 +52,19 @@ def has_kind(name: str) -> bool:
     return name in _table()
 
 
-def message_of(kind: str, minor: int) -> Message | None:
-    """As Kubernetes 1.`minor` has it. A later version than the table knows gets the latest."""
+def message_of(kind: str, version: Version) -> Message | None:
+    """A later version than the table knows gets the latest."""
 
     @functools.cache
     def message(name: str) -> Message:
-        return tuple(field(*each.split(":")) for each in _row(name, minor).split())
+        return tuple(field(*each.split(":")) for each in _row(name, version).split())
 
     def field(number: str, name: str, shape: str, when: str = "") -> Field:
         holds = shape.lstrip("[]{}")
         many = shape.removesuffix(holds)
         return Field(int(number), name, message(holds) if "." in holds else holds, many, when)
 
-    return message(name) if (name := _row(kind, minor)) else None
+    return message(name) if (name := _row(kind, version)) else None
 
 
 def cut_down(message: Message, wanted: Wanted) -> Message:
@@ -67,7 +74,8 @@ def cut_down(message: Message, wanted: Wanted) -> Message:
     for field in message:
         if field.name and field.name not in wanted:
             continue
-        if isinstance(field.holds, str):
+        # What is wanted of a map are its keys, and not the fields of its values.
+        if isinstance(field.holds, str) or field.many == "{}":
             kept.append(field)
         elif (holds := cut_down(field.holds, wanted[field.name] if field.name else wanted)) or field.name:
             kept.append(field._replace(holds=holds))
@@ -90,8 +98,6 @@ def merged(root: Message) -> Message:
 
 def parser_of(root: Message) -> Any:
     """A class of upb's, on which field 3 is `f3`. A map is a list of pairs, so that it keeps its order."""
-    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-
     # In this edition text must be UTF-8, and a field that is set to zero differs from one that is absent.
     file = descriptor_pb2.FileDescriptorProto(
         name="kind", syntax="editions", edition=descriptor_pb2.EDITION_2023
@@ -123,14 +129,14 @@ def _pair(value: str | Message) -> Message:
     return Field(1, "key", "string"), Field(2, "value", value)
 
 
-def _row(name: str, minor: int) -> str:
-    return next((row for since, row in reversed(_table().get(name, ())) if since <= minor), "")
+def _row(name: str, version: Version) -> str:
+    return next((row for since, row in reversed(_table().get(name, ())) if since <= version), "")
 
 
 @functools.cache
-def _table() -> dict[str, list[tuple[int, str]]]:
-    rows: dict[str, list[tuple[int, str]]] = {}
+def _table() -> dict[str, list[tuple[Version, str]]]:
+    rows: dict[str, list[tuple[Version, str]]] = {}
     text = importlib.resources.files(__package__).joinpath("built_in_protobuf.txt").read_text("utf-8")
     for name, since, *row in (line.split(" ", 2) for line in text.splitlines()):
-        rows.setdefault(name, []).append((int(since), "".join(row)))
+        rows.setdefault(name, []).append((tuple(map(int, since.split("."))), "".join(row)))
     return rows

@@ -5,7 +5,7 @@ import logging
 import re
 
 from volumectl.api.internal import NeedsJson, Resource, codec, has_protobuf, protobuf_format, wire
-from volumectl.client._errors import Forbidden, NotFound
+from volumectl.client._errors import ApiError
 from volumectl.client._request import Request, Send
 
 logger = logging.getLogger("volumectl.client")
@@ -15,7 +15,7 @@ class Formats:
     def __init__(self, protobuf: bool) -> None:
         self._protobuf = protobuf
         self._given_up: set[Resource] = set()
-        self._minor: int | None = None
+        self._version: tuple[int, ...] | None = None
         self._asking = asyncio.Lock()
 
     def prefers_protobuf(self, resource: Resource) -> bool:
@@ -24,9 +24,9 @@ class Formats:
     async def protobuf_of(self, send: Send, resource: Resource, metadata_only: bool) -> wire.Format:
         """How an empty field looks in JSON depends on the server's version, so that is read once."""
         async with self._asking:
-            if self._minor is None:
-                self._minor = await _minor_version(send)
-        return protobuf_format(resource, metadata_only, self._minor)
+            if self._version is None:
+                self._version = await _version_of(send)
+        return protobuf_format(resource, metadata_only, self._version)
 
     def give_up(self, resource: Resource, why: NeedsJson) -> None:
         if resource not in self._given_up:
@@ -34,10 +34,11 @@ class Formats:
             logger.info("%s will come as JSON, and not as protobuf: %s", resource, why)
 
 
-async def _minor_version(send: Send) -> int:
-    """0 from a server that does not say."""
+async def _version_of(send: Send) -> tuple[int, ...]:
+    """Minor and patch, or nothing from a server that does not say."""
     try:
         version = codec.decode((await send(Request(method="GET", path="/version"))).body)["gitVersion"]
-        return int(match[1]) if (match := re.match(r"v1\.([0-9]{1,4})\.", version)) else 0
-    except (Forbidden, NotFound, ValueError, LookupError, TypeError):
-        return 0
+        match = re.match(r"v1\.([0-9]{1,4})\.([0-9]{1,4})", version)
+    except (ApiError, ValueError, LookupError, TypeError):
+        return ()
+    return tuple(map(int, match.groups())) if match else ()

@@ -100,7 +100,9 @@ class Session:
     def dry_if(self, dry_run: bool) -> "Session":
         return _DryRun(self) if dry_run else self
 
-    def list_watch(self, collection: Collection, reads_whole: Callable[[], bool] = bool) -> ListWatch:
+    def list_watch(
+        self, collection: Collection, reads_whole: Callable[[], bool] = lambda: False
+    ) -> ListWatch:
         _, send, formats = self._opened()
         return HttpListWatch(send, formats, collection, reads_whole)
 

@@ -112,6 +112,8 @@ class Reflector:
 
     async def _list(self) -> None:
         started = self._now()
+        if not self.has_listed:
+            await self._store.replace({}, self._collection.namespace)  # What an earlier try left.
         entries, version = await self._listing.fetch()
         some_went = await self._store.replace(entries, self._collection.namespace)
         self.relists += self.has_listed

@@ -74,7 +74,8 @@ class ControllerRun:
         )
         self._handover = None if self._keys is tenure else Handover(self._workers, self._sources)
         self._gauges = declared.gauges if plan.settings.object_metrics else []
-        self._working, self._helping, self._daemons = Tasks(), Tasks(), Tasks()
+        self._working, self._helping, self._daemons, self._gating = Tasks(), Tasks(), Tasks(), Tasks()
+        self._owners = self._working, self._helping, self._daemons, self._gating
 
     async def start(self) -> None:
         self._helping.spawn(self._begin_work(), f"start of {self._declared.name}")
@@ -88,10 +89,10 @@ class ControllerRun:
                 logger.warning(
                     "cancelling the passes of %s that have not finished in %g s", self._declared.name, grace
                 )
+            await self._keys.drain()
         finally:
             try:
-                owners = (self._working, self._helping, self._daemons)
-                ended = all(await asyncio.gather(*(each.close(_CANCEL_TIMEOUT) for each in owners)))
+                ended = all(await asyncio.gather(*(each.close(_CANCEL_TIMEOUT) for each in self._owners)))
             finally:
                 if not ended:
                     self._tenure.let_expire()
@@ -101,7 +102,7 @@ class ControllerRun:
         limit = (self._declared.timeout or float("inf")) + _STUCK_AFTER
         running = self._workers.account.statistics().running
         stuck = [f"{self._declared.name} is stuck on {key}" for key, age in running.items() if age > limit]
-        return [*stuck, *self._working.failures, *self._helping.failures, *self._daemons.failures]
+        return [*stuck, *(line for each in self._owners for line in each.failures)]
 
     def statistics(self) -> ControllerStatistics:
         queue, passes = self._declared.queue.statistics(), self._workers.account.statistics()
@@ -130,7 +131,7 @@ class ControllerRun:
         for gauges in self._gauges:
             gauges.start()
         await self._sources.start()
-        self._helping.spawn(self._workers.gate.run(), f"write gate of {name}")
+        self._gating.spawn(self._workers.gate.run(), f"write gate of {name}")
         for _ in range(self._count):
             self._working.spawn(self._workers.work(), f"worker of {name}")
         logger.info("started")
@@ -152,7 +153,7 @@ class ControllerRun:
         # A pass starts it, but it is no part of that pass.
         context = contextvars.copy_context()
         context.run(current_pass.set, None)
-        context.run(write_scope.set, self._workers.scope_for(key))
+        context.run(write_scope.set, (self._handover or self._workers).scope_for(key))
         task = self._daemons.spawn(
             _keep_running(daemon), f"daemon of {self._declared.name} for {key}", context
         )
@@ -170,6 +171,8 @@ class ControllerRun:
             self._daemons.cancel()
         self._workers.stopping.set()
         self._keys.leave()
+        if self._handover:
+            self._handover.left()
         self._declared.queue.shut_down()
         self._helping.cancel()
         self._sources.stop()
@@ -183,7 +186,14 @@ async def _keep_running(task: Task) -> None:
     async def attempt() -> None:
         nonlocal started
         started = now()
-        await in_own_task(task())
+        try:
+            await in_own_task(task())
+        except Exception as error:
+            if not is_own_cancellation(asyncio.CancelledError()):
+                raise
+            # Started again, it would outlive what cancelled it.
+            log_failure(logging.WARNING, "a task failed as it ended", error)
+            raise asyncio.CancelledError from None
 
     def restarts(error: BaseException) -> bool:
         if is_own_cancellation(error) or not isinstance(error, Exception | asyncio.CancelledError):

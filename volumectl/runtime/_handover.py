@@ -6,7 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec.structs import replace
+
 from volumectl.api import Key
+from volumectl.client.internal import Write, WriteScope
 from volumectl.informers import Event
 from volumectl.runtime._sources import Sources
 from volumectl.runtime._workers import Workers
@@ -34,6 +37,20 @@ class Handover:
 
     def statistics(self) -> ShareStatistics:
         return ShareStatistics(len(self._own), self._handovers, self._moved.copy())
+
+    def left(self) -> None:
+        self._handovers += bool(self._own)
+        self._moved["out"] += len(self._own)
+        self._own.clear()
+
+    def scope_for(self, key: Key) -> WriteScope:
+        """Of a daemon. A move can cancel one in mid-request, and must then wait for that write to land."""
+
+        def observe(write: Write) -> None:
+            if write.answer is None:
+                self._workers.gate.record(key, write)
+
+        return replace(self._workers.scope_for(key), observe=observe)
 
     def active_keys(self) -> set[Key]:
         return {*self._workers.passes, *self._daemons.keys(), *self._workers.gate.keys()}

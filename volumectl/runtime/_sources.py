@@ -74,10 +74,8 @@ class Sources:
         is_needed = (source.overrules and passes(source.overrules, event)) or resync
         if source.predicate and not is_needed and not passes(source.predicate, event):
             return
-        keys, is_change = (
-            list(source.keys_of(event)),
-            not (resync or (isinstance(event, AddEvent) and event.initial)),
-        )
+        keys = list(source.keys_of(event))
+        is_change = not (resync or (isinstance(event, AddEvent) and event.initial))
         is_live = is_change and len(keys) <= _MOST_LIVE_KEYS and not self._pacing.is_routine_echo(event)
         for key in keys:
             if is_wanted(key):

@@ -60,6 +60,9 @@ class Tenure:
     def leave(self) -> None:
         """No more work will begin."""
 
+    async def drain(self) -> None:
+        """Give the caches a moment to show the last writes, if another replica will go by them."""
+
     async def begin(self) -> float:
         """Wait until work may start. Returns the time up to which another replica may have written."""
         return -math.inf

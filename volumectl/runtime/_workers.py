@@ -86,7 +86,8 @@ class Workers:
             async with limit:
                 # In a task of its own, so that users' code cannot mark this one as cancelled.
                 work = toolkit.run_pass(key, self.declared.reconcile, self.spawn_daemon)
-                result = await self.passes.setdefault(key, asyncio.create_task(work))
+                self.passes[key] = asyncio.create_task(work)
+                result = await self.passes[key]
             if result is not None and not isinstance(result, Result):
                 raise TypeError(f"a reconcile returns None or a Result, not {type(result).__name__}")
         except (Exception, asyncio.CancelledError) as error:

@@ -37,6 +37,8 @@ logger = logging.getLogger("volumectl.election")
 # The least time between two writes, and how often work that should end is looked at.
 _BEAT = 0.1
 _REAP_EVERY = 0.5
+# A join waits this long for the other controllers to sync, since one may lack its CRD everywhere.
+_PATIENCE = 30.0
 # A record stays small. With more keys than this still busy, it waits.
 _MOST_BUSY = 1000
 # A watch that has not shown our own renewal by now may be dead, and must not hide a join or a leave.
@@ -54,6 +56,9 @@ class Holder(Protocol):
 
     def abandon(self) -> None: ...
 
+    def problem(self) -> str:
+        """Why it could not work on any key now."""
+
 
 def label_of(lease: str) -> dict[str, str]:
     """That of the members' Leases, given the name of the leader's."""
@@ -61,14 +66,18 @@ def label_of(lease: str) -> dict[str, str]:
 
 
 class Membership:
-    def __init__(self, client: Client, elector: Elector, leases: Informer[Lease], marks: Marks) -> None:
+    def __init__(
+        self, client: Client, elector: Elector, leases: Informer[Lease], marks: Marks, holders: int
+    ) -> None:
+        """`holders` is how many to expect."""
         self._client, self._elector, self._leases, self._marks = client, elector, leases.internal, marks
         self._now = asyncio.get_running_loop().time
         self._roster, self._holders = Roster(marks.note), list[Holder]()
-        self._changed, self._wanted = asyncio.Event(), asyncio.Event()
+        self._changed, self._wanted, self._all_here = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._expected, self._has_joined = holders, False
         self._is_leaving, self._relists = False, 0
         # By what it was doing.
-        self.problems: dict[str, str] = {}
+        self._problems: dict[str, str] = {}
         # The rest starts anew with each join.
         self._name, self._deadline, self._unechoed_since = "", -math.inf, math.inf
         self._held: Lease | None = None
@@ -83,14 +92,22 @@ class Membership:
         return self._now() < self._deadline
 
     @property
+    def has_lapsed(self) -> bool:
+        return self._has_joined and not self.is_member
+
+    @property
     def members(self) -> int:
         return len(self._allotment.rivals) + 1 if self._allotment and self.is_member else 0
 
+    def problems(self) -> list[str]:
+        return [*filter(None, [self._leases.cache.problem()]), *self._problems.values()]
+
     def admit(self, holder: Holder) -> None:
-        """The first one makes this replica join."""
         self._holders.append(holder)
         holder.follow(self._allotment)
         self._wanted.set()
+        if len(self._holders) == self._expected:
+            self._all_here.set()
 
     def leave(self) -> None:
         """Give up every key, each as soon as its work has ended."""
@@ -100,9 +117,16 @@ class Membership:
 
     async def run(self) -> None:
         await self._wanted.wait()
+        await wait_until(self._all_here, self._now() + _PATIENCE)
         while not self._is_leaving:
             if self._elector.shared_until < self._now() + RENEW_DEADLINE:
-                self.problems.pop("keeping", None)  # It is a standby, as any other.
+                # It is a standby, as any other.
+                self._has_joined = False
+                self._problems.pop("keeping", None)
+                await asyncio.sleep(_BEAT)
+                continue
+            # The others would make room for a replica that cannot work.
+            if self._leases.cache.problem() or any(each.problem() for each in self._holders):
                 await asyncio.sleep(_BEAT)
                 continue
             try:
@@ -149,7 +173,7 @@ class Membership:
                     await asyncio.sleep(RETRY_PERIOD)
                     break
             else:
-                self.problems.pop("reaping", None)
+                self._problems.pop("reaping", None)
 
     async def _remove(self, lease: Lease) -> bool:
         with contextlib.suppress(Conflict, NotFound):
@@ -167,6 +191,7 @@ class Membership:
         if not await self._elector.is_led_by_kin():
             raise LeadershipLost("the leader is changing")
         self._deadline = min(sent_at + RENEW_DEADLINE, self._elector.shared_until)
+        self._has_joined = True
         self._marks.note({})
 
     async def _serve(self) -> None:
@@ -225,7 +250,9 @@ class Membership:
             await asyncio.sleep(sent_at + RETRY_PERIOD / 2 - self._now())
         else:
             self._require_member()
-            self._deadline = min(sent_at + RENEW_DEADLINE, self._elector.shared_until)
+            # One that cannot see the others would keep them waiting for good.
+            if not self._leases.cache.problem():
+                self._deadline = min(sent_at + RENEW_DEADLINE, self._elector.shared_until)
 
     async def _write(self, record: Record) -> None:
         key, notes = Key(self._elector.key.namespace, self._name), {RECORD: record.text()}
@@ -248,7 +275,7 @@ class Membership:
                 raise LeadershipLost(f"its Lease {self._name} was ended") from None
             await self._write(record)
         self._record = record
-        self.problems.pop("keeping", None)
+        self._problems.pop("keeping", None)
 
     def _busy(self) -> set[int]:
         return {key for holder in self._holders for key in holder.busy()}
@@ -260,15 +287,21 @@ class Membership:
     def _lapse(self) -> LeadershipLost:
         if self._elector.shared_until <= self._now():
             return LeadershipLost(f"no replica that shares is known to hold the Lease {self._elector.key}")
-        return LeadershipLost(f"its Lease {self._name} went {RENEW_DEADLINE:g} s with no renewal")
+        return LeadershipLost(
+            self._leases.cache.problem()
+            or f"its Lease {self._name} went {RENEW_DEADLINE:g} s with no renewal"
+        )
 
     def _on_event(self, event: Event[Lease]) -> None:
         if own := event.key.name == self._name:
             self._unechoed_since = math.inf
-        if self._roster.saw(event.object, self._now(), deleted=isinstance(event, DeleteEvent), own=own):
+        lease, deleted = event.object, isinstance(event, DeleteEvent)
+        if deleted and lease.spec.holder_identity == self._elector.identity and not (own and self._held):
+            lease.spec = LeaseSpec()  # An earlier one of ours, whose end the watch missed.
+        if self._roster.saw(lease, self._now(), deleted=deleted, own=own):
             self._changed.set()
 
     def _note(self, doing: str, problem: str) -> None:
-        if problem != self.problems.get(doing):
+        if problem != self._problems.get(doing):
             logger.warning("%s", problem)
-        self.problems[doing] = problem
+        self._problems[doing] = problem

@@ -16,6 +16,9 @@ from volumectl.runtime._sharing._marks import Marks
 from volumectl.runtime._sharing._membership import Membership
 from volumectl.runtime._tenure import Tenure, Work
 
+# A write in doubt gets 1 s to land, and is then read.
+_DRAIN_TIMEOUT, _POLL = 1.5, 0.01
+
 
 class Share(Tenure):
     def __init__(
@@ -55,21 +58,32 @@ class Share(Tenure):
         if self._membership:
             self._membership.leave()
 
+    async def drain(self) -> None:
+        deadline = asyncio.get_running_loop().time() + _DRAIN_TIMEOUT
+        while self._is_member() and self.busy() and asyncio.get_running_loop().time() < deadline:
+            await asyncio.sleep(_POLL)
+
+    def problem(self) -> str:
+        return next(filter(None, (each.problem() for each in self._caches)), "")
+
     def follow(self, allotment: Allotment | None) -> None:
         assert self._work
         self._allotments.append(allotment)
         self._busy = {key for key in self._work.active_keys() if not _all_have([allotment], key)}
-        self.busy()
+        self._let_go()
         self._changed.set()
 
     def busy(self) -> Set[int]:
-        assert self._work
-        self._busy = {key for key in self._busy if not self._work.let_go(key)}
+        self._let_go()
         return set(map(number_of, self._busy))
 
     def abandon(self) -> None:
         assert self._work
         self._work.abandon()
+
+    def _let_go(self) -> None:
+        assert self._work
+        self._busy = {key for key in self._busy if not self._work.let_go(key)}
 
     def _is_member(self) -> bool:
         return self._membership is not None and self._membership.is_member

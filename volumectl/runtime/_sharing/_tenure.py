@@ -5,9 +5,9 @@ import contextlib
 from collections.abc import Mapping
 
 from volumectl._util.tasks import Tasks
-from volumectl.api import Error
+from volumectl.api import Error, Key
 from volumectl.informers.internal import Cache
-from volumectl.runtime._election import Lease
+from volumectl.runtime._election import LeadershipLost, Lease
 from volumectl.runtime._plan import Plan
 from volumectl.runtime._settings import instance_name
 from volumectl.runtime._sharing._marks import Marks
@@ -24,8 +24,14 @@ class Sharing(Leadership):
         # Replicas are kin if they split the same work in the same way. To others they are one leader.
         sharded = [each.name for each in plan.controllers if each.sharded]
         super().__init__(plan, kin=instance_name("shares-v1", sharded, plan.settings.namespaces))
-        self._marks, self._member_tasks = Marks(), Tasks()
+        self._shares, self._marks, self._member_tasks = len(sharded), Marks(), Tasks()
         self._membership: Membership | None = None
+
+    def guard(self, key: Key | None = None) -> None:
+        super().guard()
+        # As for the Events that its passes left in the queue.
+        if self._membership and self._membership.has_lapsed and not self.leads:
+            raise LeadershipLost("this replica has lost its share of the keys")
 
     def share_for(self, caches: Mapping[Cache, str], *, sees_all_writes: bool) -> Tenure:
         self._marks.add(caches, sees_all_writes=sees_all_writes)
@@ -35,7 +41,7 @@ class Sharing(Leadership):
         return self._membership.members if self._membership else 0
 
     def problems(self) -> list[str]:
-        return [*super().problems(), *(self._membership.problems.values() if self._membership else ())]
+        return [*super().problems(), *(self._membership.problems() if self._membership else ())]
 
     def failures(self) -> list[str]:
         return [*super().failures(), *self._member_tasks.failures]
@@ -46,7 +52,7 @@ class Sharing(Leadership):
         leases = self._factory.informer(
             Lease, namespace=self._elector.key.namespace, labels=label_of(self._lease)
         )
-        self._membership = Membership(self._client, self._elector, leases, self._marks)
+        self._membership = Membership(self._client, self._elector, leases, self._marks, self._shares)
         self._member_tasks.spawn(self._membership.run(), "membership")
         self._member_tasks.spawn(self._membership.reap(), "removal of dead members")
 
@@ -54,10 +60,12 @@ class Sharing(Leadership):
         await self._member_tasks.close()
         if not (self._membership and self._elector and self._hands_over):
             return await super()._resign()
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._membership.resign(), _STOP_TIMEOUT)
-        await super()._resign()
+        leading = asyncio.ensure_future(super()._resign())
         with contextlib.suppress(Error, TimeoutError):
+            try:
+                await asyncio.wait_for(self._membership.resign(), _STOP_TIMEOUT)
+            finally:
+                await leading
             await asyncio.wait_for(self._elector.open_to_all(unless=self._has_members), _STOP_TIMEOUT)
         return None
 
