@@ -272,6 +272,19 @@ async def test_a_rolling_upgrade_and_the_way_back_never_have_two_writers(monkeyp
         assert (await made.member_leases() == []) == (ending == "stop")
 
 
+async def test_a_leader_that_stops_passes_the_lease_over_the_head_of_a_quicker_stranger(monkeypatch):
+    async with fleet(monkeypatch) as made:
+        await started(made, 3)
+        leader, stranger = made.leader, made.start(shares=False)
+        await asyncio.sleep(3)
+        for each in made.up:
+            each.lag = 0 if each is stranger else 0.5
+        await leader.stop()
+        await asyncio.sleep(60)
+        assert stranger.passes == []
+        await settled(made, 2)
+
+
 async def test_replicas_that_all_stop_at_once_leave_the_lease_to_anyone(monkeypatch):
     async with fleet(monkeypatch) as made:
         await started(made, 4)
