@@ -36,6 +36,8 @@ _HEADER = (
     Field(11, "labels", "bytes", "[]"),
     Field(17, "managedFields", "bytes", "[]"),
 )
+# The last field of such an entry of managedFields.
+_OF_STATUS = b"\x42\x06status"
 _LABEL = Field(1, "key", "string"), Field(2, "value", "string")
 _ITEM = (Field(1, "metadata", _HEADER),)
 _parser_of = functools.cache(table.parser_of)
@@ -131,10 +133,6 @@ class _Protobuf:
             raise NeedsJson("one has a field that this version of volumectl cannot name")
 
 
-class _OfMetadata(msgspec.Struct):
-    metadata: Any
-
-
 class _Item(msgspec.Struct, gc=False):
     format: _Protobuf
     message: Any
@@ -147,8 +145,13 @@ class _Item(msgspec.Struct, gc=False):
 
     def metadata(self) -> bytes:
         return bytes(
-            wire.split(self.format.as_json(self.whole(managed_fields=True), _OfMetadata))["metadata"]
+            wire.split(self.format.as_json(self.whole(managed_fields=True), wire.OfMetadata))["metadata"]
         )
+
+    def record(self) -> bytes:
+        writers = [each for each in self.message.f1.f17[:] if not each.endswith(_OF_STATUS)]
+        data: bytes = type(self.message)(f1={"f17": writers}).SerializeToString()
+        return data
 
     def whole(self, *, managed_fields: bool) -> bytes:
         if not managed_fields:

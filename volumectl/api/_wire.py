@@ -38,6 +38,12 @@ class ListMetadata(msgspec.Struct, rename="camel"):
     annotations: dict[str, str] | None = None
 
 
+class OfMetadata(msgspec.Struct):
+    """For `Format.as_json`."""
+
+    metadata: Any
+
+
 class Item(Protocol):
     """Its methods raise `ValueError` or `KeyError` if it is no object."""
 
@@ -48,6 +54,9 @@ class Item(Protocol):
 
     def metadata(self) -> bytes:
         """In JSON."""
+
+    def record(self) -> bytes:
+        """In its format, an object that has nothing but who wrote which of its fields, bar the status."""
 
     def whole(self, *, managed_fields: bool) -> bytes:
         """In its format. Ask last of all, as it may drop what it leaves out. Can raise `DecodeError`."""
@@ -169,6 +178,12 @@ class _JsonItem(msgspec.Struct, gc=False):
 
     def metadata(self) -> bytes:
         return bytes(self._parts()["metadata"])
+
+    def record(self) -> bytes:
+        writers = codec.writers_of(b'{"metadata":%b}' % self.metadata())
+        return codec.encode(
+            {"metadata": {"managedFields": [it for it in writers if it.subresource != "status"]}}
+        )
 
     def whole(self, *, managed_fields: bool) -> bytes:
         parts: dict[str, Any] = self._parts() | self.format.names

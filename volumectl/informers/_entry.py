@@ -49,7 +49,10 @@ class Entry(msgspec.Struct, gc=False):
         return codec.decode(self.as_json())
 
     def writers(self) -> list[dict[str, Any]]:
-        return codec.decode(self.shelf.writers.unpack(self.packed_writers)) if self.packed_writers else []
+        if not self.packed_writers:
+            return []
+        record = self.shelf.format.as_json(self.shelf.writers.unpack(self.packed_writers), wire.OfMetadata)
+        return list(codec.decode(record)["metadata"].get("managedFields", ()))
 
 
 class _Shelf:
@@ -71,12 +74,7 @@ class Packer:
 
     def pack(self, item: wire.Item, header: wire.Header) -> Entry:
         shelf = self._shelves.get(item.format) or self._shelves.setdefault(item.format, _Shelf(item.format))
-        problem, writers = None, b""
-        if self._keeps_writers:
-            record = codec.writers_of(b'{"metadata":%b}' % item.metadata())
-            writers = shelf.writers.pack(
-                codec.encode([each for each in record if each.subresource != "status"])
-            )
+        problem, writers = None, shelf.writers.pack(item.record()) if self._keeps_writers else b""
         try:
             data = item.whole(managed_fields=False)
             if self._transform:

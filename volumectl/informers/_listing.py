@@ -80,6 +80,8 @@ class Listing:
                         return entries, _version_at_end(event)
                     entry = self._to_entry(event.item)
                     entries[entry.key] = entry
+                    if len(entries) % _SLICE == 0:
+                        await asyncio.sleep(0)
 
     async def _paged(self) -> Listed:
         """Starts again if its continue token expires."""

@@ -9,9 +9,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
+from cachetools import FIFOCache
+
 from volumectl import (
     ApiError,
+    DeleteEvent,
     Error,
+    Event,
     Key,
     Manager,
     NotFound,
@@ -35,6 +39,10 @@ from volumectl.controllers.node_collector.types import RuntimeStatus
 
 NAME = "node-collector"
 
+# The garbage collector is deleting or releasing the children of a claim that has one of these.
+_COLLECTOR_FINALIZERS = {"foregroundDeletion", "orphan"}
+_WRITES_IN_FLIGHT = 1024
+
 
 class Reconciler:
     def __init__(
@@ -45,10 +53,11 @@ class Reconciler:
         readings: Readings | None,
         holds: Callable[[Key], bool],
     ) -> None:
-        self._manager, self._client, self._events = manager, manager.client, manager.event_recorder(NAME)
+        self._client, self._events = manager.client, manager.event_recorder(NAME)
         self._caches, self._poller, self._readings = caches, poller, readings
         self._uses: dict[Key, dict[Key, Use | None]] = {}
         self._used_meanwhile: set[Key] = set()
+        self._written: FIFOCache[tuple[str, str], bool] = FIFOCache(_WRITES_IN_FLIGHT)
         self._holds, self._metrics = holds, Metrics(holds)
         manager.metrics.register(self._metrics)
 
@@ -61,12 +70,22 @@ class Reconciler:
             self._used_meanwhile.update(filter(self._holds, keys))
         return keys
 
+    def is_news(self, event: Event[Runtime]) -> bool:
+        """A pass goes on from the answers to its own writes, so their events need no other."""
+        if not self._written or isinstance(event, DeleteEvent):
+            return True
+        return not self._written.pop((event.metadata.uid, event.metadata.resource_version), False)
+
+    def _noted(self, written: Runtime) -> Runtime:
+        self._written[written.metadata.uid, written.metadata.resource_version] = True
+        return written
+
     async def reconcile(self, key: Key) -> None:
         claim, runtime = self._caches.claims.lister.get(key), self._caches.runtimes.lister.get(key)
         with on_refusal(partial(self._report_refusal, claim or runtime)):
-            if claim and runtime is None:
+            if claim and runtime is None and _COLLECTOR_FINALIZERS.isdisjoint(claim.metadata.finalizers):
                 wanted = Runtime(metadata=ObjectMeta(namespace=key.namespace, name=key.name))
-                runtime = next(iter(await self._manager.sync_children(claim, [wanted])), None)
+                runtime = self._noted(await self._client.create(wanted, owner=claim))
             if claim and runtime and is_controlled_by(runtime, claim):
                 await self._write_status(claim, runtime)
                 return
@@ -98,7 +117,7 @@ class Reconciler:
         if status == runtime.status:
             return status, status
         try:
-            return status, (await self._client.apply_status(runtime, status)).status
+            return status, self._noted(await self._client.apply_status(runtime, status)).status
         except ApiError as error:
             if "lastWorkloads: field not declared" not in str(error):
                 raise

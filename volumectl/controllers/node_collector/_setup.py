@@ -38,10 +38,9 @@ def setup(
     controller: Controller = manager.controller(
         caches.claims,
         name=NAME,
-        owns=[caches.runtimes],
         watches=[
-            # A runtime that is not ours keeps its claim waiting until it is gone.
-            Watch(caches.runtimes),
+            # By name, as a runtime that is not ours keeps its claim waiting until it is gone.
+            Watch(caches.runtimes, predicate=reconciler.is_news),
             Watch(
                 caches.pods,
                 reconciler.note_change,
@@ -65,7 +64,10 @@ def setup(
             ),
         ],
         min_interval=lambda key: caches.pods_by_claim.count(key) * _REST_FOR_EACH_POD,
-        permissions=[Permission(Runtime, "patch", subresource="status")],
+        permissions=[
+            Permission(Runtime, "create", "patch", "delete"),
+            Permission(Runtime, "patch", subresource="status"),
+        ],
         # What is polled, and what the kubelets say, is known only to the leader.
         sharded=poller is None and readings is None,
     )(reconciler.reconcile)

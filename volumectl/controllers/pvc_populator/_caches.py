@@ -21,7 +21,8 @@ class Caches:
         self.classes = manager.informer(StorageClass)
         # The collector's own class and no view: an operator with only the populator must still print its CRD.
         self.runtimes = manager.informer(Runtime)
-        self.runtimes_by_sampled = self.runtimes.index(lambda it: [True] if it.status.usage else [])
+        self.has_seen_usage = False
+        self.runtimes_by_sampled = self.runtimes.index(self._if_sampled)
         self.disks = manager.informer(LocalDisk)
         self.disks_by_path = self.disks.index(paths_of)
         self.nodes = manager.informer(Node, metadata_only=True)
@@ -31,6 +32,10 @@ class Caches:
         runtime = self.runtimes.lister.get(claim.key)
         # A runtime can be left from an earlier claim of this name.
         return runtime.status.usage if runtime and is_controlled_by(runtime, claim) else None
+
+    def _if_sampled(self, runtime: Runtime) -> list[bool]:
+        self.has_seen_usage |= runtime.status.usage is not None
+        return [True] if runtime.status.usage else []
 
 
 def paths_of(disk: LocalDisk) -> list[Key]:

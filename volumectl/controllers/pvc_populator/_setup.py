@@ -67,8 +67,12 @@ def setup(manager: Manager, *, expanders: Sequence[Expander] = (), collect_usage
 
 def _on_usage(caches: Caches, part: Callable[[Runtime], object]) -> Watch[Runtime]:
     """A runtime with no such part, as every new one is, has nothing to say of its claim."""
+    has_changed = changed(part)
     return Watch(
-        caches.runtimes, lambda each: [each.key] if part(each) else [], predicate=changed(part), initial=False
+        caches.runtimes,
+        lambda each: [each.key] if part(each) else [],
+        predicate=lambda event: caches.has_seen_usage and has_changed(event),
+        initial=False,
     )
 
 
