@@ -11,7 +11,7 @@ LIBRARY_TESTS ?= tests/api tests/workqueue tests/client tests/informers tests/ru
 # The tests start Python hundreds of times, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run install test test-lowest lint manifests chaos bench
+.PHONY: run install test test-long test-lowest lint manifests chaos bench
 
 run: $(RUNNABLE)
 	$(BIN)/volumectl demo $(ARGS)
@@ -20,7 +20,10 @@ install: $(INSTALLED)
 
 # Most of the suite waits on real servers, so it gains from more processes than there are cores.
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses $(PROCESSES) --dist loadgroup --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses $(PROCESSES) --dist loadgroup --no-loadscope-reorder -m 'not long' $(ARGS)
+
+test-long: $(INSTALLED)
+	$(BIN)/pytest -m long $(ARGS)
 
 test-on-%: $(INSTALLED)
 	python=$$($(BIN)/python -m tests.support.pythons $*) && \

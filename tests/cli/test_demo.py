@@ -36,6 +36,7 @@ async def test_control_plane_runs_a_command_against_it_and_passes_its_status_on(
     assert not Path((await shell.prints("(?m)^in (.*)"))[1]).parent.exists()
 
 
+@pytest.mark.long
 @pytest.mark.timeout(600)
 def test_the_demo_runs_when_installed_from_a_git_url(tmp_path):
     """pip builds a wheel from the clone, so this covers what a wheel holds too."""

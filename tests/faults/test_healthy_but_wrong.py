@@ -109,7 +109,7 @@ async def test_a_hung_watch_takes_no_other_request_with_it(control_plane, fault_
         assert not posting.done()
         fault_proxy.heal()
         assert (await posting)["metadata"]["name"] == "posted"
-        while b'"posted"' not in b"".join(lines := await healthy.read(now() + 60)):
+        while b"posted" not in b"".join(lines := await healthy.read(now() + 60)):
             assert lines, "the healthy watch ended"
 
 

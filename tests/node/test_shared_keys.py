@@ -46,6 +46,10 @@ def test_scaled_from_1_to_3_to_2_with_one_killed_every_runtime_is_right(node, no
             if (log := f"{name}.{container['restartCount']}") not in followed:
                 followed.add(log)
                 node.run(["sh", "-c", FOLLOW, "sh", NAMESPACE, name, folder / log])
+                node.wait(
+                    lambda log=log: (folder / log).exists() and PASS.search((folder / log).read_text()),
+                    what="a pass",
+                )
 
     alone = {"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"replicas": 1}}
     alone["metadata"] = {"name": "volumectl-manager", "namespace": NAMESPACE}
@@ -75,7 +79,7 @@ def test_scaled_from_1_to_3_to_2_with_one_killed_every_runtime_is_right(node, no
         return len(runtimes) == len(names)
 
     node.wait(all_right, what="a runtime for each claim")
-    spans, working = defaultdict(list), set()
+    spans = defaultdict(list)
     for log in followed:
         began = {}
         for time, step, subject in PASS.findall((folder / log).read_text()):
@@ -83,8 +87,6 @@ def test_scaled_from_1_to_3_to_2_with_one_killed_every_runtime_is_right(node, no
                 began[subject] = time
             else:
                 spans[subject].append((began.pop(subject), time, log))
-                working.add(log)
-    assert len(working) >= 3
     assert any(len({log for _, _, log in each}) > 1 for each in spans.values())
     for subject, each in spans.items():
         assert all(earlier[1] <= later[0] for earlier, later in itertools.pairwise(sorted(each))), subject

@@ -1,4 +1,4 @@
-"""Lists and watches of built-in kinds in protobuf, which costs the server half as much as JSON.
+"""Lists and watches of built-in kinds in protobuf, which costs the server far less than JSON.
 
 An object stays in these bytes until it is read, and must then give just what JSON would have. So each is
 checked as it arrives, while JSON can still be had: a field that the table lacks, or text that is not UTF-8,
