@@ -79,13 +79,12 @@ class _Protobuf:
     def __init__(self, resource: Resource, message: Message) -> None:
         self._resource, self._message = resource, message
         self._names = {"kind": resource.kind, "apiVersion": resource.api_version}
-        # One message of this shape takes any number of objects, so that they are checked all at once.
-        self._merged = table.merged(message)
         self._event, self._item = _parser_of(_EVENT), _envelope_parser(_ITEM)
         self._converter = functools.lru_cache(maxsize=256)(self._new_converter)
 
     def page(self, data: bytes) -> wire.Page:
-        self._check(self._page_checker, [data])
+        if _parse(_envelope_parser((Field(2, "item", "bytes"),)), data).f2.HasField("f2"):
+            self._check(self._page_checker, [data])
         answer = _parse(
             _envelope_parser((Field(1, "", _LIST_METADATA), Field(2, "items", _ITEM, "[]"))), data
         )
@@ -101,7 +100,8 @@ class _Protobuf:
             events = [(each.f1, each.f2.f1) for each in map(self._event.FromString, filter(None, frames))]
         except ParseError as error:
             raise ValueError(error) from None
-        self._check(self._event_checker, [data for name, data in events if name != "ERROR"])
+        if objects := [data for name, data in events if name not in ("ERROR", "BOOKMARK")]:
+            self._check(self._event_checker, objects)
         for name, data in events:
             yield data if name == "ERROR" else wire.WatchEvent(name, _Item(self, _parse(self._item, data).f2))
 
@@ -113,13 +113,16 @@ class _Protobuf:
 
     @functools.cached_property
     def _event_checker(self) -> Any:
-        return table.parser_of(_enveloped(self._merged))
+        return table.parser_of(_enveloped(table.merged(self._message)))
 
     @functools.cached_property
     def _page_checker(self) -> Any:
-        return table.parser_of(_enveloped((Field(1, "metadata", "bytes"), Field(2, "items", self._merged))))
+        return table.parser_of(
+            _enveloped((Field(1, "metadata", "bytes"), Field(2, "items", table.merged(self._message))))
+        )
 
     def _check(self, checker: Any, objects: list[bytes]) -> None:
+        # One message takes any number of objects, so that they are checked all at once.
         seen = checker()
         try:
             for data in objects:
