@@ -18,22 +18,21 @@ class Event(Generic[T]):
     def __init__(self, view: View[T], entry: Entry) -> None:
         self.key = entry.key
         self._view = view
-        self._entry = entry
         # The object's states, the newest first.
         self.internal: tuple[Entry, ...] = (entry,)
 
     @cached_property
     def object(self) -> T:
         """The object as of this event. Raises `DecodeError` if it does not fit the informer's type."""
-        return self._view.decode(self._entry)
+        return self._view.decode(self.internal[0])
 
     @cached_property
     def metadata(self) -> ObjectMeta:
         """The object's metadata, which can be read even if the rest does not fit."""
-        return self._view.metadata(self._entry)
+        return self._view.metadata(self.internal[0])
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.key} at {self._entry.resource_version}>"
+        return f"<{type(self).__name__} {self.key} at {self.internal[0].resource_version}>"
 
 
 class AddEvent(Event[T]):
@@ -53,18 +52,17 @@ class UpdateEvent(Event[T]):
 
     def __init__(self, view: View[T], entry: Entry, old: Entry) -> None:
         super().__init__(view, entry)
-        self._old_entry, self.resync = old, old is entry
-        self.internal = entry, old
+        self.internal, self.resync = (entry, old), old is entry
 
     @cached_property
     def old(self) -> T:
         """The object before the change."""
-        return self._view.decode(self._old_entry)
+        return self._view.decode(self.internal[1])
 
     @cached_property
     def old_metadata(self) -> ObjectMeta:
         """Its metadata, which can be read even if the rest does not fit."""
-        return self._view.metadata(self._old_entry)
+        return self._view.metadata(self.internal[1])
 
 
 class DeleteEvent(Event[T]):

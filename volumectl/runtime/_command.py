@@ -37,10 +37,8 @@ _DEFAULT_ADDRESSES = {
     "health_probe_bind_address": "127.0.0.1:8081",
     "webhook_bind_address": f"127.0.0.1:{PORT}",
 }
-_LATE, _LATE_NAMES = (
-    "volumectl.",
-    ("webhook_", "print_webhooks", "print_deployment", "protobuf", "share_keys"),
-)
+_LATE = "volumectl."
+_LATE_NAMES = ("webhook_", "print_webhooks", "print_deployment", "protobuf", "share_keys")
 # What a Deployment does not inherit from the command that prints it.
 _ONLY_HERE = (
     "--print-crds",

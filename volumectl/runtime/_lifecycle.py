@@ -39,7 +39,6 @@ class Lifecycle:
         self._runs = {
             each: ControllerRun(each, self.tenure, scope_of(each), plan) for each in plan.controllers
         }
-        self._controllers = list(self._runs.values())
         self._clusters, self._lag = clusters, LoopLag()
         # They stop in reverse: the work ends, then webhooks and caches; Events are flushed; the Lease goes.
         self._groups: list[list[Runnable]] = [
@@ -49,7 +48,7 @@ class Lifecycle:
             [each.events for each in clusters],
             [Caches(each, settings, plan.informers_in(each.name)) for each in clusters],
             [self.webhooks],
-            [*self._controllers],
+            [*self._runs.values()],
         ]
         self._state, self._stack = "starting", AsyncExitStack()
         self._registry = registry
@@ -85,12 +84,12 @@ class Lifecycle:
     def health_problems(self) -> list[str]:
         found = [line for each in self._clusters for line in each.failures()]
         found += [*self.tenure.failures(), *self._lag.failures(), *self.webhooks.failures()]
-        found += [line for each in self._controllers for line in each.failures()]
+        found += [line for each in self._runs.values() for line in each.failures()]
         return [*found, str(self.tenure.lost)] if self.tenure.lost else found
 
     def statistics(self) -> Statistics:
         return Statistics(
-            controllers=[each.statistics() for each in self._controllers],
+            controllers=[each.statistics() for each in self._runs.values()],
             caches=[cache for each in self._clusters for cache in each.statistics()],
             requests=sum(
                 (each.client.internal.statistics() for each in self._clusters), self.tenure.requests()
@@ -103,7 +102,7 @@ class Lifecycle:
 
     def _exposition(self) -> Iterator[bytes]:
         yield generate_latest(self._registry)
-        for controller in self._controllers:
+        for controller in self._runs.values():
             yield from (text.encode(errors="replace") for text in controller.series())
 
 

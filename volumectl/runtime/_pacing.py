@@ -6,11 +6,10 @@ writing pass notes the versions that it made, and the next looks at whether anyt
 
 import asyncio
 import logging
-from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import Any
 
-from cachetools import LRUCache
+from cachetools import FIFOCache, LRUCache
 
 from volumectl.api import Key
 from volumectl.informers import DeleteEvent, Event
@@ -43,7 +42,7 @@ class _Run:
 class Pacing:
     def __init__(self) -> None:
         self._runs: LRUCache[Key, _Run] = LRUCache(_KEYS)
-        self._routine: OrderedDict[Version, None] = OrderedDict()
+        self._routine: FIFOCache[Version, None] = FIFOCache(_KEYS)
         self._rests_until: dict[Key, float] = {}
         self._now = asyncio.get_running_loop().time
 
@@ -93,8 +92,6 @@ class Pacing:
     def wrote(self, key: Key, version: Version, *, routine: bool) -> None:
         if routine:
             self._routine[version] = None
-            if len(self._routine) > _KEYS:
-                self._routine.popitem(last=False)
         if (run := self._runs.get(key)) and version not in run.earlier:
             run.written.add(version)
 
