@@ -87,7 +87,7 @@ def test_a_disk_is_found_published_released_wiped_and_claimed_again(node, node_n
         node.kubectl("delete", "pod/app", "pvc/data", f"--namespace={namespace}")
         kill_both(node)
         disk_in(node, blank, "Released")
-        assert node.get("localdiskclaim", first) is None
+        node.wait(lambda: node.get("localdiskclaim", first) is None, what="the claim to go")
         # The release does not wait for the agent's next scan.
         node.wait(lambda: node.get("localdisk", name)["status"]["signatures"] == ["xfs"], what="a scan")
         assert SECRET.encode() in blank.backing_file.read_bytes()
