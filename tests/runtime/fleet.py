@@ -227,7 +227,7 @@ async def fleet(monkeypatch, *, keys=60, seed=0, has_daemons=False, workers=4):
     names = random.Random(seed)
     random.seed(seed)
     monkeypatch.setattr(
-        "volumectl.runtime._sharing._membership.token_hex", lambda size: names.randbytes(size).hex()
+        "volumectl.runtime._sharing._leases.token_hex", lambda size: names.randbytes(size).hex()
     )
     monkeypatch.setattr(asyncio.Handle, "_run", run_unless_frozen)
     # Their timers are most of what a large fleet would do.

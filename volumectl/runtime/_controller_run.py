@@ -18,7 +18,7 @@ from volumectl.runtime._logging import subject
 from volumectl.runtime._pacing import Pacing
 from volumectl.runtime._plan import Plan
 from volumectl.runtime._sources import Sources
-from volumectl.runtime._tenure import Tenure
+from volumectl.runtime._tenure import Keys, Tenure
 from volumectl.runtime._workers import Workers
 from volumectl.runtime._write_gate import WriteGate
 from volumectl.workqueue.internal import QueueStatistics
@@ -57,7 +57,8 @@ class ControllerRun:
         owned = [informer.internal.cache for informer in declared.owns]
         gated = self._caches | {each.internal.cache: plan.clusters[each] for each in plan.unclaimed}
         # Its tasks follow the manager's tenure. So do its keys, unless it has a share of them.
-        self._tenure = self._keys = tenure
+        self._tenure = tenure
+        self._keys: Keys = tenure
         if declared.sharded:
             self._keys = tenure.share_for(self._caches, sees_all_writes=not declared.toolkit.daemons)
         self._sources = Sources(declared.sources, declared.queue, pacing := Pacing(), self._keys.holds)

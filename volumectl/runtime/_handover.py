@@ -29,7 +29,7 @@ class Handover:
     """The `Work` of a share."""
 
     def __init__(self, workers: Workers, sources: Sources) -> None:
-        self._workers, self._sources, self._holds = workers, sources, workers.tenure.holds
+        self._workers, self._sources, self._holds = workers, sources, workers.keys.holds
         self._informer, self._daemons = workers.declared.sources[0].informer, workers.declared.toolkit.daemons
         self._own: set[Key] = set()
         self._handovers, self._moved = 0, Counter[str]()

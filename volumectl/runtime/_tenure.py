@@ -31,8 +31,27 @@ class Work(Protocol):
         """It holds other keys now. Unless it only holds fewer, `is_new` tells which need a pass."""
 
 
-class Tenure:
-    """Always, as with no election. Controllers know only this class."""
+class Keys:
+    """Those that one controller may work on here."""
+
+    def holds(self, key: Key) -> bool:
+        raise NotImplementedError
+
+    def guard(self, key: Key | None = None) -> None:
+        """Raises to hold a write back, which is made for that key."""
+
+    async def keep(self, work: Work) -> None:
+        """For a share: take keys and give them up, until cancelled."""
+
+    def leave(self) -> None:
+        """No more work will begin."""
+
+    async def drain(self) -> None:
+        """Give the caches a moment to show the last writes, if another replica will go by them."""
+
+
+class Tenure(Keys):
+    """Always and for every key, as with no election. Controllers know only this class and its base."""
 
     def __init__(self) -> None:
         # Set once no more work may be done, and `lost` then says why, unless the manager is stopping.
@@ -44,24 +63,11 @@ class Tenure:
         return not self.ended.is_set()
 
     def holds(self, key: Key) -> bool:
-        """Whether this replica may work on that key now."""
         return self.leads
 
-    def guard(self, key: Key | None = None) -> None:
-        """Raises to hold a write back, which is made for that key."""
-
-    def share_for(self, caches: Mapping[Cache, str], *, sees_all_writes: bool) -> "Tenure":
-        """That of the keys of a sharded controller, with the name of each of its caches' clusters."""
+    def share_for(self, caches: Mapping[Cache, str], *, sees_all_writes: bool) -> Keys:
+        """Those of a sharded controller, with the name of each of its caches' clusters."""
         return self
-
-    async def keep(self, work: Work) -> None:
-        """For a share: take keys and give them up, until cancelled."""
-
-    def leave(self) -> None:
-        """No more work will begin."""
-
-    async def drain(self) -> None:
-        """Give the caches a moment to show the last writes, if another replica will go by them."""
 
     async def begin(self) -> float:
         """Wait until work may start. Returns the time up to which another replica may have written."""

@@ -18,7 +18,7 @@ from volumectl.runtime._declaration import Declaration
 from volumectl.runtime._logging import subject
 from volumectl.runtime._pacing import Pacing
 from volumectl.runtime._result import Result
-from volumectl.runtime._tenure import Tenure
+from volumectl.runtime._tenure import Keys
 from volumectl.runtime._write_gate import WriteGate
 from volumectl.workqueue import ShutDown
 
@@ -31,7 +31,7 @@ _AFTER_REFUSAL = 10.0
 @dataclass(frozen=True, slots=True)
 class Workers:
     declared: Declaration
-    tenure: Tenure
+    keys: Keys
     gate: WriteGate
     pacing: Pacing
     account: Account
@@ -42,7 +42,7 @@ class Workers:
     passes: dict[Key, asyncio.Task[Any]] = field(default_factory=dict)
 
     def scope_for(self, key: Key) -> WriteScope:
-        return replace(self.scope, guard=partial(self.tenure.guard, key))
+        return replace(self.scope, guard=partial(self.keys.guard, key))
 
     async def work(self) -> None:
         queue = self.declared.queue
@@ -63,7 +63,7 @@ class Workers:
 
     async def _consider(self, key: Key) -> None:
         subject.set({"controller": self.declared.name, "key": key})
-        if not self.tenure.holds(key):
+        if not self.keys.holds(key):
             self.declared.queue.forget(key)
             self.set_aside(key)
             await asyncio.sleep(0)  # A run of such keys must not keep the loop.
@@ -109,7 +109,7 @@ class Workers:
     def _explained(self, key: Key, error: BaseException, limit: asyncio.Timeout) -> BaseException:
         if limit.expired():
             return Error(f"it took more than {self.declared.timeout:g} s")
-        if isinstance(error, asyncio.CancelledError) and not self.tenure.holds(key):
+        if isinstance(error, asyncio.CancelledError) and not self.keys.holds(key):
             return Error("it was cancelled, as this replica has lost its share of the keys")
         return error
 

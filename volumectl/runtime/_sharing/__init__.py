@@ -8,8 +8,9 @@ other member is known to have let go of it, or to have stopped. docs/scaling.md 
     _allotment   which keys a member may have, given what it knows. Pure
     _roster      what the members' Leases say, and which have expired. Pure
     _marks       how far the caches must be to show the others' writes
-    _membership  this replica's Lease, and the removal of dead members'
-    _share       one controller's tenure
+    _leases      the writes to this replica's Lease, and to dead members'
+    _membership  when to join, renew and leave, and what to promise
+    _share       one controller's keys
     _tenure      the manager's: an election, and a membership beside it
 """
 

@@ -1,26 +1,22 @@
-"""This replica's own Lease, from each join to each leave, and the removal of dead members' Leases.
+"""When this replica joins, renews and leaves, what it promises meanwhile, and when another is dead.
 
 A member stops 10 s after its last renewal was sent. After 15 s another may end its Lease, by a write that
 is tied to the version that it saw: so either that or a late renewal succeeds, and all see the same end.
 """
 
 import asyncio
-import contextlib
 import logging
 import math
 from collections.abc import Set
-from datetime import UTC, datetime
-from secrets import token_hex
 from typing import Protocol
 
 from msgspec.structs import replace
 
 from volumectl._util.tasks import wait_until
-from volumectl.api import Error, Key, ObjectMeta
-from volumectl.client import Client, Conflict, NotFound
+from volumectl.api import Error
+from volumectl.client import Client, NotFound
 from volumectl.informers import DeleteEvent, Event, Informer
 from volumectl.runtime._election import (
-    LEASE_DURATION,
     RENEW_DEADLINE,
     RETRY_PERIOD,
     Elector,
@@ -28,9 +24,10 @@ from volumectl.runtime._election import (
     Lease,
     LeaseSpec,
 )
-from volumectl.runtime._sharing._allotment import Allotment, number_of
+from volumectl.runtime._sharing._allotment import Allotment
+from volumectl.runtime._sharing._leases import OwnLease, remove_dead
 from volumectl.runtime._sharing._marks import Marks
-from volumectl.runtime._sharing._roster import RECORD, Record, Roster
+from volumectl.runtime._sharing._roster import Record, Roster
 
 logger = logging.getLogger("volumectl.election")
 
@@ -43,8 +40,6 @@ _PATIENCE = 30.0
 _MOST_BUSY = 1000
 # A watch that has not shown our own renewal by now may be dead, and must not hide a join or a leave.
 _ECHO_WITHIN = 2 * RETRY_PERIOD
-# Before a Lease is deleted, as only this proves to the others that its holder has stopped.
-_END = {"spec": {"holderIdentity": ""}}
 
 
 class Holder(Protocol):
@@ -58,11 +53,6 @@ class Holder(Protocol):
 
     def problem(self) -> str:
         """Why it could not work on any key now."""
-
-
-def label_of(lease: str) -> dict[str, str]:
-    """That of the members' Leases, given the name of the leader's."""
-    return {"volumectl.io/member-of": lease if len(lease) <= 63 else f"{number_of(lease):x}"}
 
 
 class Membership:
@@ -79,9 +69,8 @@ class Membership:
         # By what it was doing.
         self._problems: dict[str, str] = {}
         # The rest starts anew with each join.
-        self._name, self._deadline, self._unechoed_since = "", -math.inf, math.inf
-        self._held: Lease | None = None
-        self._record = Record()
+        self._own: OwnLease | None = None
+        self._deadline = -math.inf
         self._seniors: Set[str] | None = None
         self._allotment: Allotment | None = None
         leases.add_event_handler(on_add=self._on_event, on_update=self._on_event, on_delete=self._on_event)
@@ -130,8 +119,7 @@ class Membership:
                 await asyncio.sleep(_BEAT)
                 continue
             try:
-                await self._join()
-                await self._serve()
+                await self._serve(await self._join())
             except Error as error:
                 self._note("keeping", f"this replica has no share of the keys: {error}")
             self._deadline = -math.inf
@@ -146,18 +134,14 @@ class Membership:
 
     async def resign(self) -> None:
         """Once no work is running. The others list their caches again if some write is still unseen."""
-        self._deadline, self._held = -math.inf, None
-        if self._name:
-            # By name, as the answer to its creation may have been lost.
-            lease = Lease(metadata=ObjectMeta(namespace=self._elector.key.namespace, name=self._name))
-            record = Record(leaving=True, busy=frozenset(sorted(self._busy())[:1]), marks=self._marks.own())
-            patch = {"metadata": {"annotations": {RECORD: record.text()}}, **_END}
+        self._deadline = -math.inf
+        if own := self._own:
+            last = Record(leaving=True, busy=frozenset(sorted(self._busy())[:1]), marks=self._marks.own())
             try:
-                with contextlib.suppress(NotFound):
-                    await self._client.delete(await self._client.patch(lease, patch))
-                self._name = ""
+                await own.end(last)
+                self._own = None
             except Error as error:
-                logger.warning("the Lease %s is left to expire: %s", lease.key, error)
+                logger.warning("the Lease %s is left to expire: %s", own.key, error)
 
     async def reap(self) -> None:
         while True:
@@ -166,7 +150,7 @@ class Membership:
                 self._changed.set()
             for lease in self._roster.dead(self._now()):
                 try:
-                    if await self._remove(lease):
+                    if await remove_dead(self._client, lease):
                         logger.info("removed the Lease %s, whose replica has gone", lease.key)
                 except Error as error:
                     self._note("reaping", f"cannot remove the Lease {lease.key}: {error}")
@@ -175,61 +159,55 @@ class Membership:
             else:
                 self._problems.pop("reaping", None)
 
-    async def _remove(self, lease: Lease) -> bool:
-        with contextlib.suppress(Conflict, NotFound):
-            if lease.spec.holder_identity:
-                lease = await self._client.patch(lease, _END, if_unchanged=True)
-            return await self._client.delete(lease)
-        return False
-
-    async def _join(self) -> None:
-        self._name = f"{self._elector.key.name[:240].rstrip('.-')}-{token_hex(5)}"
-        self._record, self._seniors, self._unechoed_since = Record(), None, math.inf
-        sent_at = self._now()
-        await self._write(self._record)
+    async def _join(self) -> OwnLease:
+        self._own = own = OwnLease(self._client, self._elector.key, self._elector.identity)
+        self._seniors, sent_at = None, self._now()
+        await own.write(Record())
+        self._problems.pop("keeping", None)
         # Whoever opens the election to all looks for members first, and from now on would find this one.
         if not await self._elector.is_led_by_kin():
             raise LeadershipLost("the leader is changing")
         self._deadline = min(sent_at + RENEW_DEADLINE, self._elector.shared_until)
         self._has_joined = True
         self._marks.note({})
+        return own
 
-    async def _serve(self) -> None:
+    async def _serve(self, own: OwnLease) -> None:
         renew_at = self._now() + RETRY_PERIOD
         try:
             while True:
                 async with asyncio.timeout_at(self._deadline):
-                    self._require_member()
+                    self._require_member(own)
                     self._changed.clear()
-                    record = self._update()
-                    if record != self._record or self._now() > renew_at - _BEAT:
+                    record = self._update(own)
+                    if record != own.record or self._now() > renew_at - _BEAT:
                         renew_at = self._now() + RETRY_PERIOD
-                        await self._renew(record)
+                        await self._renew(own, record)
                         await asyncio.sleep(_BEAT)
                     elif self._busy() or not self._leases.is_settled:
                         await asyncio.sleep(_BEAT)
                     else:
                         await wait_until(self._changed, renew_at)
         except TimeoutError:
-            raise self._lapse() from None
+            raise self._lapse(own) from None
 
-    def _update(self) -> Record:
+    def _update(self, own: OwnLease) -> Record:
         """Act on what the Leases show, and return what can then be promised."""
         # The events of a list come in no order, so only all of them together show a state that there was.
-        if self._leases.is_settled and self._name in self._roster.names() and not self._is_leaving:
+        if self._leases.is_settled and own.key.name in self._roster.names() and not self._is_leaving:
             if self._relists != self._leases.cache.relists:
                 self._relists = self._leases.cache.relists
                 self._marks.note({})  # A member may have come and gone unseen.
             self._seniors = self._seniors or frozenset(self._roster.names())
-            self._allot(self._roster.allotment(self._name, self._seniors))
-        if self._now() - self._unechoed_since > _ECHO_WITHIN:
-            self._unechoed_since = math.inf
+            self._allot(self._roster.allotment(own.key.name, self._seniors))
+        if own.unechoed_for > _ECHO_WITHIN:
+            own.expect_no_echo()
             self._leases.cache.catch_up(self._now())
         busy, knows = frozenset(self._busy()), self._allotment.rivals if self._allotment else frozenset()
-        wanted = replace(self._record, knows=knows, leaving=self._is_leaving, busy=busy)
+        wanted = replace(own.record, knows=knows, leaving=self._is_leaving, busy=busy)
         # That a member has gone needs no saying.
-        is_said = replace(wanted, knows=knows | self._record.knows) == self._record
-        return self._record if is_said or len(busy) > _MOST_BUSY else replace(wanted, marks=self._marks.own())
+        is_said = replace(wanted, knows=knows | own.record.knows) == own.record
+        return own.record if is_said or len(busy) > _MOST_BUSY else replace(wanted, marks=self._marks.own())
 
     def _allot(self, allotment: Allotment | None) -> None:
         if allotment != self._allotment:
@@ -239,66 +217,45 @@ class Membership:
             for holder in self._holders:
                 holder.follow(allotment)
 
-    async def _renew(self, record: Record) -> None:
+    async def _renew(self, own: OwnLease, record: Record) -> None:
         sent_at = self._now()
         try:
-            await self._write(record)
+            await own.write(record)
         except (NotFound, LeadershipLost):
-            raise LeadershipLost(f"its Lease {self._name} was ended or deleted") from None
+            raise LeadershipLost(f"its Lease {own.key.name} was ended or deleted") from None
         except Error as error:
-            self._note("keeping", f"cannot renew the Lease {self._name}: {error}")
+            self._note("keeping", f"cannot renew the Lease {own.key.name}: {error}")
             await asyncio.sleep(sent_at + RETRY_PERIOD / 2 - self._now())
         else:
-            self._require_member()
+            self._problems.pop("keeping", None)
+            self._require_member(own)
             # One that cannot see the others would keep them waiting for good.
             if not self._leases.cache.problem():
                 self._deadline = min(sent_at + RENEW_DEADLINE, self._elector.shared_until)
 
-    async def _write(self, record: Record) -> None:
-        key, notes = Key(self._elector.key.namespace, self._name), {RECORD: record.text()}
-        spec = LeaseSpec(lease_duration_seconds=LEASE_DURATION, renew_time=datetime.now(UTC))
-        self._unechoed_since = min(self._unechoed_since, self._now())
-        try:
-            if self._held is None:
-                spec.holder_identity, labels = self._elector.identity, label_of(self._elector.key.name)
-                metadata = ObjectMeta(
-                    namespace=key.namespace, name=key.name, labels=labels, annotations=notes
-                )
-                self._held = await self._client.create(Lease(metadata=metadata, spec=spec))
-            else:
-                patch = {"metadata": {"annotations": notes}, "spec": spec}
-                self._held = await self._client.patch(self._held, patch, if_unchanged=True)
-        except Conflict:
-            # An earlier write has landed after all, or another member has ended this Lease.
-            self._held = await self._client.get(Lease, key)
-            if self._held.spec.holder_identity != self._elector.identity:
-                raise LeadershipLost(f"its Lease {self._name} was ended") from None
-            await self._write(record)
-        self._record = record
-        self._problems.pop("keeping", None)
-
     def _busy(self) -> set[int]:
         return {key for holder in self._holders for key in holder.busy()}
 
-    def _require_member(self) -> None:
+    def _require_member(self, own: OwnLease) -> None:
         if not self.is_member:
-            raise self._lapse()
+            raise self._lapse(own)
 
-    def _lapse(self) -> LeadershipLost:
+    def _lapse(self, own: OwnLease) -> LeadershipLost:
         if self._elector.shared_until <= self._now():
             return LeadershipLost(f"no replica that shares is known to hold the Lease {self._elector.key}")
         return LeadershipLost(
             self._leases.cache.problem()
-            or f"its Lease {self._name} went {RENEW_DEADLINE:g} s with no renewal"
+            or f"its Lease {own.key.name} went {RENEW_DEADLINE:g} s with no renewal"
         )
 
     def _on_event(self, event: Event[Lease]) -> None:
-        if own := event.key.name == self._name:
-            self._unechoed_since = math.inf
+        own = self._own if self._own and self._own.key == event.key else None
+        if own:
+            own.expect_no_echo()
         lease, deleted = event.object, isinstance(event, DeleteEvent)
-        if deleted and lease.spec.holder_identity == self._elector.identity and not (own and self._held):
+        if deleted and lease.spec.holder_identity == self._elector.identity and not (own and own.is_held):
             lease.spec = LeaseSpec()  # An earlier one of ours, whose end the watch missed.
-        if self._roster.saw(lease, self._now(), deleted=deleted, own=own):
+        if self._roster.saw(lease, self._now(), deleted=deleted, own=own is not None):
             self._changed.set()
 
     def _note(self, doing: str, problem: str) -> None:

@@ -14,18 +14,17 @@ from volumectl.runtime._election import LeadershipLost
 from volumectl.runtime._sharing._allotment import Allotment, number_of
 from volumectl.runtime._sharing._marks import Marks
 from volumectl.runtime._sharing._membership import Membership
-from volumectl.runtime._tenure import Tenure, Work
+from volumectl.runtime._tenure import Keys, Work
 
 # A write in doubt gets 1 s to land, and is then read.
 _DRAIN_TIMEOUT, _POLL = 1.5, 0.01
 
 
-class Share(Tenure):
+class Share(Keys):
     def __init__(
         self, membership: Callable[[], Membership], marks: Marks, caches: Mapping[Cache, str]
     ) -> None:
         """`membership` is called once the caches have synced, and enters the election too."""
-        super().__init__()
         self._get_membership, self._marks, self._caches = membership, marks, caches
         self._membership: Membership | None = None
         self._work: Work | None = None

@@ -10,10 +10,11 @@ from volumectl.informers.internal import Cache
 from volumectl.runtime._election import LeadershipLost, Lease
 from volumectl.runtime._plan import Plan
 from volumectl.runtime._settings import instance_name
+from volumectl.runtime._sharing._leases import label_of
 from volumectl.runtime._sharing._marks import Marks
-from volumectl.runtime._sharing._membership import Membership, label_of
+from volumectl.runtime._sharing._membership import Membership
 from volumectl.runtime._sharing._share import Share
-from volumectl.runtime._tenure import Leadership, Tenure
+from volumectl.runtime._tenure import Keys, Leadership
 
 # A stop must be quick in an outage too.
 _STOP_TIMEOUT = 2.0
@@ -33,7 +34,7 @@ class Sharing(Leadership):
         if self._membership and self._membership.has_lapsed and not self.leads:
             raise LeadershipLost("this replica has lost its share of the keys")
 
-    def share_for(self, caches: Mapping[Cache, str], *, sees_all_writes: bool) -> Tenure:
+    def share_for(self, caches: Mapping[Cache, str], *, sees_all_writes: bool) -> Keys:
         self._marks.add(caches, sees_all_writes=sees_all_writes)
         return Share(self._stand, self._marks, caches)
 
