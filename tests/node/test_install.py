@@ -264,7 +264,7 @@ def test_uninstalling_leaves_what_the_manual_says(node, site, share, claimed_dis
 
     site.run(REMOVE_RESOURCES)
     assert ours("crds") == []
-    assert node.items("deployments,services", APP) == []
+    node.wait(lambda: not node.items("deployments,services", APP), what="the garbage collector")
     for name in ("data-db-0", "files", "disk"):
         assert node.get("pvc", name, APP)["status"]["phase"] == "Bound"
     assert node.exec(APP, "db-0", ["cat", "/data/file"]) == "precious\n"

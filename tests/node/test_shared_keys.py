@@ -39,10 +39,14 @@ def test_scaled_from_1_to_3_to_2_with_one_killed_every_runtime_is_right(node, no
         node.kubectl(
             "scale", "deployment/volumectl-manager", f"--replicas={count}", f"--namespace={NAMESPACE}"
         )
-        node.wait(
-            lambda: len(pods := managers(node)) == count and members(node) == sorted(pods), what="members"
-        )
-        for name, container in managers(node).items():
+
+        def joined():
+            pods = managers(node)
+            # Kubelet refuses the log of a container that it has not yet seen running.
+            assert [each["ready"] for each in pods.values()] == [True] * count
+            return members(node) == sorted(pods) and pods
+
+        for name, container in node.wait(joined, what="members").items():
             if (log := f"{name}.{container['restartCount']}") not in followed:
                 followed.add(log)
                 node.run(["sh", "-c", FOLLOW, "sh", NAMESPACE, name, folder / log])
