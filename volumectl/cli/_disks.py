@@ -17,13 +17,11 @@ from volumectl import (
     NotFound,
     Selector,
     SharedInformerFactory,
-    Unstructured,
-    from_json,
 )
 from volumectl.api.views import Node
 from volumectl.cli import _disks_actions
 from volumectl.cli._disks_rows import SORTING, Filter, Row, Table
-from volumectl.cli._disks_target import NO_CRD
+from volumectl.cli._disks_target import NO_CRD, list_disks
 from volumectl.cli._listing import NOTHING, SETTLE, add_list_flags, in_order, may, note, run
 from volumectl.cli._output import Documents, Printer
 from volumectl.controllers.local_disk.types import LocalDisk
@@ -32,13 +30,13 @@ from volumectl.workqueue import RateLimitingQueue
 
 _PROG = "volumectl disks"
 _note = partial(note, _PROG)
-_StoredDisk = Unstructured.of("volumectl.io/v1alpha1", "LocalDisk", namespaced=False)
 
 
 def main(argv: Sequence[str]) -> None:
     # As with kubectl, flags such as --context may come before the action.
     for position, word in enumerate(argv):
-        is_value = position > 0 and argv[position - 1].startswith("-") and "=" not in argv[position - 1]
+        before = argv[position - 1] if position else ""
+        is_value = before.startswith("-") and "=" not in before and before not in _disks_actions.SWITCHES
         if word in _disks_actions.ACTIONS and not is_value:
             _disks_actions.main(word, [*argv[:position], *argv[position + 1 :]])
             return
@@ -100,16 +98,6 @@ async def _list_disks(client: Client, labels: Selector) -> list[LocalDisk]:
         return await list_disks(client, _PROG, labels)
     except NotFound:
         raise Error(NO_CRD) from None
-
-
-async def list_disks(client: Client, program: str, labels: Selector | str = "") -> list[LocalDisk]:
-    disks = []
-    for each in await client.list(_StoredDisk, labels=labels):
-        try:
-            disks.append(from_json(LocalDisk, each))
-        except DecodeError as error:
-            note(program, f"left out {Key.of(each).name}, which this version cannot read: {error}")
-    return disks
 
 
 async def _watch(client: Client, wanted: Filter, sort_key: Any, printer: Printer[Row]) -> None:

@@ -26,6 +26,8 @@ ACTIONS = {
     "adopt": "Give disks back, with their data, to new or restored PersistentVolumeClaims.",
     "forget": "Remove the LocalDisks of dead disks, with no wipe.",
 }
+# Their flags that take no value.
+SWITCHES = {"-y", "--yes", "--no-wait", "--all", "--block"}
 # Each one polls.
 _AT_ONCE = 32
 

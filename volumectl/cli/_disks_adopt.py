@@ -17,6 +17,7 @@ from volumectl.cli._disks_target import (
     Proposal,
     Target,
     edit,
+    list_disks,
     look,
     read,
     require_no_outside_use,
@@ -30,9 +31,8 @@ from volumectl.controllers.local_disk.types import Adoption, LocalDisk
 async def orphans(client: Client, volumes: Sequence[TrackedVolume]) -> list[str]:
     """The disks whose volume is bound and leads nowhere, as after a new installation."""
     links = {(made.disk, made.holder_uid) for each in filter(is_bound, volumes) if (made := origin(each))}
-    kept = {
-        (it.metadata.name, it.status.holder.uid) for it in await client.list(LocalDisk) if it.status.holder
-    }
+    disks = await list_disks(client, "volumectl disks adopt")
+    kept = {(each.metadata.name, each.status.holder.uid) for each in disks if each.status.holder}
     return sorted({disk for disk, _ in links - kept})
 
 

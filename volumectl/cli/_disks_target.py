@@ -9,9 +9,20 @@ from typing import Any, TypeVar
 
 from rich.progress import Progress
 
-from volumectl import Client, Error, Key, NotFound, retry_on_conflict
+from volumectl import (
+    Client,
+    DecodeError,
+    Error,
+    Key,
+    NotFound,
+    Selector,
+    Unstructured,
+    from_json,
+    retry_on_conflict,
+)
 from volumectl.api.views import Node
 from volumectl.cli._disks_rows import Row
+from volumectl.cli._listing import note
 from volumectl.cli._output import age, byte_size, printable
 from volumectl.controllers.local_disk.internal import LOOK, TrackedVolume, claim_uid, names_disk
 from volumectl.controllers.local_disk.types import LocalDisk, LocalDiskClaim
@@ -22,6 +33,7 @@ NO_CRD = "this cluster has no LocalDisk CRD: install volumectl in it first"
 NO_MANAGER = "the manager does not answer. Does it run local-disk, and is it of this version?"
 CHANGED = "it has changed since it was shown, so it is left as it is: look again"
 PATIENCE, POLL = 60.0, 0.25
+_StoredDisk = Unstructured.of("volumectl.io/v1alpha1", "LocalDisk", namespaced=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +91,16 @@ async def read(client: Client, kind: type[T], key: Key) -> T | None:
         return None
 
 
+async def list_disks(client: Client, program: str, labels: Selector | str = "") -> list[LocalDisk]:
+    disks = []
+    for each in await client.list(_StoredDisk, labels=labels):
+        try:
+            disks.append(from_json(LocalDisk, each))
+        except DecodeError as error:
+            note(program, f"left out {Key.of(each).name}, which this version cannot read: {error}")
+    return disks
+
+
 async def until(
     client: Client, disk: LocalDisk, check: Callable[[LocalDisk], object], late: str
 ) -> LocalDisk:
@@ -98,10 +120,19 @@ async def look(client: Client, disk: LocalDisk) -> LocalDisk:
     late = (
         f"the disk agent of {disk.spec.node_name} does not answer. Is it running, and is it of this version?"
     )
-    # Another command may have asked since, and an answer to that is as fresh.
-    return await until(
-        client, disk, lambda it: it.status.look_answer == it.metadata.annotations.get(LOOK), late
-    )
+
+    def is_answered(live: LocalDisk) -> bool:
+        if is_being_zeroed(live):
+            raise Error("its wipe has begun")  # The agent answers no look meanwhile.
+        # Another command may have asked since, and an answer to that is as fresh.
+        return live.status.look_answer == live.metadata.annotations.get(LOOK)
+
+    return await until(client, disk, is_answered, late)
+
+
+def is_being_zeroed(disk: LocalDisk) -> bool:
+    wipe = disk.status.wipe
+    return wipe is not None and (wipe.uid, wipe.phase) == (disk.spec.wipe, "Wiping")
 
 
 async def require_no_outside_use(client: Client, disk: LocalDisk) -> None:

@@ -16,6 +16,7 @@ from volumectl.cli._disks_target import (
     Proposal,
     Target,
     edit,
+    is_being_zeroed,
     look,
     read,
     require_as_shown,
@@ -30,6 +31,7 @@ from volumectl.controllers.local_disk.internal import (
     is_bound,
     is_unused,
     origin,
+    out_of_reach,
     published_for,
     request_phase,
 )
@@ -43,10 +45,12 @@ _FORGET = "If it is dead, `volumectl disks forget` removes it"
 async def propose_wipe(client: Client, target: Target, *, wait: bool) -> Proposal:
     if not target.has_node:
         raise Error(f"its Node is gone, so no agent can wipe it. {_FORGET}")
+    if is_being_zeroed(target.disk):
+        return Proposal(target, "Its wipe has begun already.", partial(_follow, target.disk, wait))
     target = replace(target, disk=await look(client, target.disk))
     disk, status = target.disk, target.disk.status
-    if status.state != "Active" or status.identity_problem or status.read_error:
-        raise Error(f"{fault(disk)}. {_FORGET}")
+    if reason := out_of_reach(disk):
+        raise Error(f"{reason}. {_FORGET}")
     _require_no_user(target)
     if by_hand := [each.metadata.name for each in target.volumes if origin(each) is None]:
         raise Error(
@@ -64,11 +68,11 @@ async def propose_forget(client: Client, target: Target) -> Proposal:
         target = replace(target, disk=await look(client, target.disk))
     disk, status = target.disk, target.disk.status
     is_there = target.has_node and status.state == "Active"
-    if is_there and not (status.identity_problem or status.read_error):
+    if target.has_node and not out_of_reach(disk):
         _require_no_user(target)
     was_used = not is_unused(disk) if status.holder else any(it.spec.claim_ref for it in target.volumes)
     if is_there and not fault(disk):
-        if status.claim_state == "Claimed":
+        if status.claim_state == "Claimed" and not disk.metadata.deletion_timestamp:
             raise Error("it is sound, and claimed. `volumectl disks wipe` frees it")
         if status.blank and was_used:
             raise Error(
@@ -77,8 +81,8 @@ async def propose_forget(client: Client, target: Target) -> Proposal:
     effect = ["Its LocalDisk and its unbound volumes are deleted. Nothing is written to the disk."]
     if is_there:
         effect.append("While it is attached, its agent lists it again.")
-    elif status.blank and was_used:
-        effect.append("If it returns it will look blank, and be offered with whatever data it has.")
+    if was_used and not status.signatures:
+        effect.append("If it returns and looks blank, it is offered with whatever data it has.")
     for volume in filter(is_bound, target.volumes):
         effect.append(
             f"The PVC {volume.claim_keys()[0]} stays bound to it: delete that too, or adopt the disk anew."
@@ -120,12 +124,12 @@ async def _wipe(target: Target, wait: bool, client: Client, progress: Progress) 
     # The manager's record may not show that yet.
     if own and live and live.spec.claim_ref != own.spec.claim_ref:
         raise Error(CHANGED)
-    await edit(client, shown, {"wipe": holder.uid, "release": holder.uid, "adopt": None})
-    return await _follow(client, shown, holder.uid, progress, wait)
+    asked = await edit(client, shown, {"wipe": holder.uid, "release": holder.uid, "adopt": None})
+    return await _follow(asked, wait, client, progress)
 
 
-async def _follow(client: Client, shown: LocalDisk, uid: str, progress: Progress, wait: bool) -> str:
-    now, name = asyncio.get_running_loop().time, shown.metadata.name
+async def _follow(shown: LocalDisk, wait: bool, client: Client, progress: Progress) -> str:
+    now, name, uid = asyncio.get_running_loop().time, shown.metadata.name, shown.spec.wipe
     bar, moved, blocked, tenths = progress.add_task(name, total=100), now(), None, -1
     while (
         (disk := await read(client, LocalDisk, shown.key))

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from volumectl import Client, Error, Forbidden, NotFound
 from volumectl.api.views import Pod
-from volumectl.cli._disks import list_disks
+from volumectl.cli._disks_target import list_disks
 from volumectl.cli._listing import LIVE_PODS, Sorting, in_order, note
 from volumectl.cli._orphans_find import LONG_UNBOUND, Orphan, Seen, find_orphans
 from volumectl.cli._orphans_views import Claim, StatefulSet

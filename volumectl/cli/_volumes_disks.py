@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 from volumectl import Client, Forbidden, Informer, NotFound, SharedInformerFactory
 from volumectl.api.views import Node, PersistentVolume
-from volumectl.cli._disks import list_disks
+from volumectl.cli._disks_target import list_disks
 from volumectl.cli._listing import NOTHING, may, note
 from volumectl.cli._volumes_problems import DeadDisks, Problem
 from volumectl.controllers.local_disk.types import LocalDisk

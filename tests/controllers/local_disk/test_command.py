@@ -21,7 +21,8 @@ from tests.controllers.local_disk.fleet import (
     use,
     volume_of,
 )
-from tests.controllers.local_disk.test_lifecycle import dying_after_each_new_write
+from tests.controllers.local_disk.test_lifecycle import dying_after_each_new_write, slow  # noqa: F401
+from tests.controllers.local_disk.test_misfits import spoil  # noqa: F401
 from tests.node.rig import MiB
 from tests.support.docs import blocks
 from tests.support.managers import process, settled
@@ -294,3 +295,63 @@ async def test_what_an_earlier_installation_left_is_published_again_or_can_be_wi
         succeeded(await disks("wipe", disk, "-y"), f"{site.namespace}/data", "wiped.")
         await counts(site, pool, free=2)
     assert devices.is_zeroed(used) and len(await site.volumes()) == 2
+
+
+async def test_a_stranger_in_a_forgotten_disks_place_is_linked_to_no_old_volume(site, devices, disks):
+    device = devices.new()
+    async with site.manager() as manager, site.agent(device):
+        await site.ask("db", storageClassName=site.hostname)
+        link = Path((await volume_of(site, device)).spec.local.path)
+        await use(site, device, "data")
+        await format_as_ext4(device, "ours")
+        disk = await site.disk(device, lambda status: status.signatures)
+        devices.unplug(device)
+        await site.disk(disk, lambda status: status.state == "Inactive")
+        await format_as_ext4(SimpleNamespace(path=device.backing_file), "stranger")
+        devices.plug(device, device.backing_file)
+        await site.disk(disk, lambda status: "another disk" in status.identity_problem)
+        succeeded(await disks("-y", "forget", disk), "forgotten.")
+        await site.claim("db", lambda status: "Not published" in status.message)
+        await settled(manager, 0.2)
+        assert not link.is_symlink()
+        succeeded(await disks("adopt", disk, "-y"), '"stranger"', "adopted by")
+        await eventually(link.exists)
+
+
+async def test_a_disk_whose_local_disk_was_deleted_by_mistake_is_forgotten_and_adopted(site, devices, disks):
+    device = devices.new()
+    await site.pool("pool")
+    async with site.manager(), site.agent(device):
+        user = await use(site, device, "data")
+        devices.write(device, 0, b"precious")
+        await site.client.delete(disk := await site.disk(device))
+        await site.client.delete(user)
+        await site.disk(disk, lambda status: status.last_user)
+        refused(await disks("adopt", disk, "-y"), "disks forget")
+        succeeded(await disks("forget", disk, "-y"), "If it returns", "forgotten.")
+        await site.state(device, "InUse")
+        terms = ["--pvc=data", "-n", site.namespace, f"--storage-class={site.hostname}", "--block"]
+        succeeded(await disks("adopt", disk, *terms, "-y"), "reserved for")
+    assert devices.has(device, b"precious")
+
+
+async def test_a_wipe_that_has_begun_is_followed_again(site, devices, disks, slow):  # noqa: F811
+    device = devices.new()
+    devices.write(device, 0, b"second-hand")
+
+    async def go_on():
+        slow.go.set()
+
+    async with site.manager(), site.agent(device):
+        disk = await site.state(device, "InUse")
+        succeeded(await disks("--no-wait", "wipe", disk, "-y"), "being wiped")
+        for action in "adopt", "forget":
+            refused(await disks(action, disk, "-y"), "its wipe has begun")
+        succeeded(await disks("wipe", disk, answer="wipe\n", meanwhile=go_on), "begun already", "wiped.")
+    assert slow.offsets == [*range(8)]
+
+
+async def test_adopting_all_goes_past_a_disk_that_cannot_be_read(site, disks, spoil):  # noqa: F811
+    await spoil(await site.sample("odd"))
+    done = await disks("adopt", "--all", "-y")
+    assert done.code == 0 and "left out odd-" in done.err, done

@@ -187,6 +187,60 @@ async def test_a_wipe_is_asked_for_only_after_a_whole_delay_in_which_nothing_spo
     assert [each.key for each in await site.disks() if each.spec.wipe] == [due.key]
 
 
+async def test_a_wipe_that_waits_for_its_agent_can_still_be_called_off(site):
+    names = "reserved", "restored", "retained", "by-hand"
+    reserved, restored, retained, by_hand = disks = [await site.sample(name) for name in names]
+    pool = await site.pool("pool", reclaimPolicy="Wipe", wipeDelaySeconds=0)
+
+    def is_armed(status):
+        return status.wipe_request and status.wipe_request.phase == "Armed" and not status.volume_name
+
+    async def leave(disk, name):
+        await site.client.delete(await use(site, disk, name))
+        return await site.disk(disk, lambda status: status.claim_state == "Released" and is_armed(status))
+
+    async def called_off(disk):
+        found = await site.disk(disk, lambda status: status.reclaim is None)
+        assert (found.spec.wipe, found.status.wipe_approval) == ("", "")
+        return found
+
+    async with site.manager() as manager, answering(site):
+        _, before, *_ = await asyncio.gather(*map(leave, disks, names))
+        await site.edit(reserved, reserved=True)
+        await called_off(reserved)
+        await ask_for(site, "restored", before.status.reclaim.volume_name)
+        asking = {"uid": before.spec.wipe, "phase": "Waiting", "request": "token"}
+        await site.client.patch_status(restored, {"wipe": asking})
+        await called_off(restored)
+        await site.edit(pool, reclaimPolicy="Retain")
+        await called_off(retained)
+        await site.wipe(await called_off(by_hand))
+        await site.disk(by_hand, is_armed)
+        await settled(manager, 0.2)
+    assert [each.key for each in await site.disks() if each.spec.wipe] == [by_hand.key]
+
+
+async def test_a_free_volume_that_leads_nowhere_or_to_a_shared_disk_is_withdrawn(site, new_site, monkeypatch):
+    wwn, imprint = f"wwn:naa.5{site.short}", {"marks": [], "attachment": "1"}
+    async with site.manager(), answering(site):
+        placed = await site.sample("placed", imprint=imprint)
+        _, old = await site.publish("db")
+        pulled, in_use = await site.sample("pulled"), await site.sample("in-use")
+        shared = await site.sample("shared", identity=wwn)
+        await site.pool("pool")
+        await use(site, in_use, "data")
+        strays = [await volume_of(site, each) for each in (pulled, shared)]
+    await force_away(site, pulled, in_use, placed)
+    await site.sample("placed", imprint=imprint)
+    await (await new_site()).sample("shared", identity=wwn)
+    monkeypatch.setattr(_reconcile, "_RESTORE_TAKES", 2)
+    async with site.manager(), answering(site):
+        for each in *strays, old:
+            await site.gone(each)
+        await volume_of(site, placed)
+    assert sorted(each.status.phase for each in await site.volumes()) == ["Available", "Bound"]
+
+
 async def test_a_failed_disks_free_volume_is_withdrawn_until_it_is_back_and_its_user_is_warned(site):
     of_claim = await site.sample("of-claim")
     async with site.manager(), answering(site):

@@ -12,12 +12,14 @@ from volumectl.controllers.local_disk._offers import Surroundings
 from volumectl.controllers.local_disk._states import holds_disks
 from volumectl.controllers.local_disk._views import ClaimListing, DiskListing, TrackedVolume
 from volumectl.controllers.local_disk._volumes import (
+    Origin,
     Place,
     aliases,
     hostname_of,
     mentions,
     origin,
     pinned_to,
+    place_of_name,
     places_named,
     places_of,
 )
@@ -163,11 +165,17 @@ class Caches:
     def claims_beside(self, volume: PersistentVolume) -> list[Key]:
         """The claims of the node on which we published the volume."""
         made = origin(volume)
-        is_served = made and (self.only_node is None or made.node_label == node_label(self.only_node))
-        return self.claims_by_node_label.keys(made.node_label) if made and is_served else []
+        return self.claims_by_node_label.keys(made.node_label) if made and self._serves(made) else []
+
+    def published_of(self, disk: str) -> list[TrackedVolume]:
+        named = self.volumes_by_place.get(place_of_name(disk))
+        return [each for each in named if (made := origin(each)) and made.disk == disk and self._serves(made)]
 
     def disks_with_wwn_of(self, disk: DiskListing) -> list[Key]:
         return [key for wwn in _wwn_of(disk) for key in self.disks_by_wwn.keys(wwn)]
+
+    def _serves(self, made: Origin) -> bool:
+        return self.only_node is None or made.node_label == node_label(self.only_node)
 
 
 def _wwn_of(disk: LocalDisk | DiskListing) -> list[str]:

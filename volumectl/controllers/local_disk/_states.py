@@ -74,12 +74,16 @@ def is_unused(disk: LocalDisk) -> bool:
 
 def fault(disk: LocalDisk) -> str:
     """Why the device cannot be relied on. Empty if it can."""
+    is_failing = disk.status.health == "Failed"
+    return out_of_reach(disk) or ("it fails its SMART health check" if is_failing else "")
+
+
+def out_of_reach(disk: LocalDisk) -> str:
+    """Why it can be neither adopted nor wiped. One that only fails its health check can, and soon must."""
     status = disk.status
     if status.state != "Active":
         return "it is inactive" if status.state else "no agent has reported on it"
-    if status.read_error:
-        return f"it cannot be read: {status.read_error}"
-    return status.identity_problem or ("it fails its SMART health check" if status.health == "Failed" else "")
+    return f"it cannot be read: {status.read_error}" if status.read_error else status.identity_problem
 
 
 def phase_of(disk: LocalDisk) -> Phase:

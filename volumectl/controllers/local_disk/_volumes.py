@@ -102,6 +102,12 @@ def is_bound(volume: PersistentVolume) -> bool:
     return volume.status.phase == "Bound" or (taken and volume.status.phase not in ("Released", "Failed"))
 
 
+def was_never_bound(volume: PersistentVolume) -> bool:
+    """Whether it is ours, and has no trace of a claim."""
+    was_bound = volume.spec.claim_ref is not None or WAS_BOUND in volume.metadata.annotations
+    return origin(volume) is not None and not was_bound
+
+
 def mentions(volume: PersistentVolume) -> set[str]:
     """The device path and the LocalDisk names that the volume refers to."""
     source = volume.spec.local or volume.spec.host_path
@@ -132,8 +138,12 @@ def places_named(volume: PersistentVolume) -> list[Place]:
     found = mentions(volume)
     paths = [each for each in found if each.startswith("/")]
     hostnames = [_WHEREVER, *(pinned_to(volume) or [_UNPINNED])] if paths else []
-    by_name = [Place(_UNPINNED, each) for each in found.difference(paths)]
+    by_name = [place_of_name(each) for each in found.difference(paths)]
     return by_name + [Place(hostname, path) for hostname in hostnames for path in paths]
+
+
+def place_of_name(disk: str) -> Place:
+    return Place(_UNPINNED, disk)
 
 
 def places_of(disk: LocalDisk, node: Node | None) -> list[Place]:

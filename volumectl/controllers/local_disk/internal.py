@@ -3,7 +3,7 @@
 from volumectl.controllers.local_disk._disks import adoption_problem
 from volumectl.controllers.local_disk._names import FINALIZER, LOOK
 from volumectl.controllers.local_disk._protocol import request_phase
-from volumectl.controllers.local_disk._states import claim_uid, fault, is_unused, phase_of
+from volumectl.controllers.local_disk._states import claim_uid, fault, is_unused, out_of_reach, phase_of
 from volumectl.controllers.local_disk._views import TrackedVolume
 from volumectl.controllers.local_disk._volumes import is_bound, names_disk, origin, pinned_to, published_for
 
@@ -18,6 +18,7 @@ __all__ = [
     "is_unused",
     "names_disk",
     "origin",
+    "out_of_reach",
     "phase_of",
     "pinned_to",
     "published_for",

@@ -55,7 +55,7 @@ def plan_for(seen: Observed) -> Plan:
     if len(former) - len(lost) < min(spec.count, len(former)):
         return Plan(
             message=f"An earlier claim of this name had {', '.join(lost)}, so this one takes no other disk."
-            " Give each back with `volumectl disks adopt`."
+            " Give each back with `volumectl disks adopt`, or wipe it. For a dead one, lower spec.count."
             f" To start with blank disks instead, set the annotation {DISKS} to an empty value.",
             former=former,
         )

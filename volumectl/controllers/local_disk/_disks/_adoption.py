@@ -14,7 +14,7 @@ from volumectl.controllers.local_disk._disks._record import handed_over
 from volumectl.controllers.local_disk._disks._step import Depth, Notice, Observed, Plan
 from volumectl.controllers.local_disk._names import ADOPTED_AS
 from volumectl.controllers.local_disk._protocol import is_wiped
-from volumectl.controllers.local_disk._states import adopter_holder, fault
+from volumectl.controllers.local_disk._states import adopter_holder, out_of_reach
 from volumectl.controllers.local_disk._views import LocalVolume, TrackedVolume
 from volumectl.controllers.local_disk._volumes import (
     Terms,
@@ -65,12 +65,13 @@ def adoption_problem(disk: LocalDisk, wish: Adoption, volumes: Sequence[TrackedV
     if wish.disk_uid != disk.metadata.uid:
         return "the request was made for another LocalDisk, such as the one that this was restored from"
     if disk.metadata.deletion_timestamp:
-        return "its LocalDisk is being deleted"
+        return (
+            "its LocalDisk is being deleted: `volumectl disks forget` ends that, and it is then listed anew"
+        )
     if status.wipe_approval or is_wiped(disk):
         return "its wipe has begun"
-    # A disk that fails its health check is one whose data is wanted soon.
-    if status.state != "Active" or status.identity_problem or status.read_error:
-        return fault(disk)
+    if reason := out_of_reach(disk):
+        return reason
     for volume in volumes:
         name, reference = volume.metadata.name, volume.spec.claim_ref
         if origin(volume) is None:

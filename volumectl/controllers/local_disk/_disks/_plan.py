@@ -19,6 +19,7 @@ from volumectl.controllers.local_disk._offers import free_state, misfit, noted_d
 from volumectl.controllers.local_disk._protocol import is_asked, is_wiped, request_phase, updated
 from volumectl.controllers.local_disk._states import (
     claim_uid,
+    fault,
     has_served,
     is_adopter,
     is_set_aside,
@@ -27,7 +28,7 @@ from volumectl.controllers.local_disk._states import (
     pool_name,
 )
 from volumectl.controllers.local_disk._views import TrackedVolume
-from volumectl.controllers.local_disk._volumes import WAS_BOUND, Terms, is_bound, is_released, origin
+from volumectl.controllers.local_disk._volumes import Terms, is_bound, is_released, was_never_bound
 from volumectl.controllers.local_disk.types import (
     ClaimReference,
     Holder,
@@ -81,14 +82,9 @@ def _while_free(seen: Observed) -> Plan:
         return Plan(
             patch=_finalizer(disk, True), status=status, notices=[Notice(disk, "Released", status.message)]
         )
-    for volume in seen.volumes:
-        # Left by an earlier installation. Its link is gone, so a claim that bound it would never start.
-        if (
-            disk.status.blank
-            and origin(volume)
-            and not (volume.spec.claim_ref or WAS_BOUND in volume.metadata.annotations)
-        ):
-            return withdraw(seen, volume)
+    if disk.status.blank and (left := next(filter(was_never_bound, seen.volumes), None)):
+        # From an earlier installation. Its link is gone, so a claim that bound it would never start.
+        return withdraw(seen, left)
     message = f"Not offered: {reason}." if reason else ""
     if user := earlier_user(seen):
         message += f" `volumectl disks adopt` gives it back to {user.namespace}/{user.name}."
@@ -113,11 +109,17 @@ def _take_for_claim(seen: Observed, *, unclaimed: bool) -> Plan | None:
     # A Bound claim's list counts even with no claimRef, as on a LocalDisk that was made anew.
     for claim in _listing_claims(seen):
         name, uid, publishes = claim.metadata.name, claim.metadata.uid, bool(claim.spec.storage_class_name)
-        if not has_served(disk, claim):
+        if has_served(disk, claim):
+            if claim.metadata.deletion_timestamp:
+                continue
+        elif is_set_aside(disk, claim) or not (fault(disk) or disk.status.imprint):
             return _hand_over(seen, Holder(name=name, uid=uid), unused=publishes)
-        if not claim.metadata.deletion_timestamp:
-            # Another UID, so that neither the last wipe request nor the last volume reaches the next data.
-            return _hand_over(seen, Holder(name=name, uid=seen.fresh_uid, claim_uid=uid), unused=publishes)
+        elif disk.status.state is None:
+            return Plan()  # Only its agent can tell whether it is surely the disk that the claim had.
+        elif left := next(filter(was_never_bound, seen.volumes), None):
+            return withdraw(seen, left)
+        # Another UID, so that neither the last wipe request nor the last volume reaches other data.
+        return _hand_over(seen, Holder(name=name, uid=seen.fresh_uid, claim_uid=uid), unused=publishes)
     if reference is None or not unclaimed:
         return None
     if any(is_set_aside(disk, each) and each.spec.node_name == disk.spec.node_name for each in seen.claims):
@@ -180,10 +182,11 @@ def _is_leaving(seen: Observed, holder: Holder) -> bool:
 def _while_serving(seen: Observed, holder: Holder) -> Plan:
     disk, volume, pool, terms = seen.disk, seen.volume, seen.pool, _terms(seen)
     if volume:
-        if volume.spec.claim_ref is None and (reason := seen.fault or _outdated(seen, volume)):
+        trouble = seen.fault or seen.around.shared(disk)
+        if volume.spec.claim_ref is None and (reason := trouble or _outdated(seen, volume)):
             message = f"Withdrew the PersistentVolume {volume.metadata.name}: {reason}."
             plan = withdraw(seen, volume, for_now=True)
-            return plan.noting(Notice(disk, "Withdrawn", message, bool(seen.fault))) if plan.delete else plan
+            return plan.noting(Notice(disk, "Withdrawn", message, bool(trouble))) if plan.delete else plan
         is_going = volume.metadata.deletion_timestamp and not volume.spec.claim_ref
         kept = f"It keeps the data of {_last_user(disk)}." if is_released(volume) and not seen.claim else ""
         return Plan(

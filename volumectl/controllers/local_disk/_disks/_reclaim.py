@@ -22,9 +22,15 @@ _OVERDUE = timedelta(minutes=5)
 def reclaim_step(seen: Observed, holder: Holder) -> Plan | None:
     disk = seen.disk
     is_leaving = disk.spec.release == holder.uid or disk.status.claim_state == "Released"
-    if not seen.knows_pool or (is_leaving and request_phase(disk) == "Armed"):
+    if not seen.knows_pool:
         return None
     record, was = _wanted_record(seen), disk.status.reclaim
+    if is_leaving and request_phase(disk) == "Armed":
+        # The agent may be down, or the disk open, for long after the delay. The data can be saved till then.
+        is_pools = was is not None and was.wipe_at is not None and was.wipe_at <= seen.now
+        if is_pools and record is None and not disk.status.wipe_approval:
+            return Plan(confirm=Depth.OBJECTS, patch={"spec": {"wipe": None, "release": None}})
+        return None
     if record != was:
         plan = Plan(confirm=Depth.OBJECTS, status=seen.status(reclaim=record))
         if record and record.wipe_at:

@@ -15,9 +15,10 @@ from volumectl.controllers.local_disk._disks._reclaim import in_service
 from volumectl.controllers.local_disk._disks._record import needs_review, reviewed, vanished, with_new_volume
 from volumectl.controllers.local_disk._disks._step import Depth, Observed, Plan
 from volumectl.controllers.local_disk._disks._witness import Witness
-from volumectl.controllers.local_disk._live import VolumeLists
+from volumectl.controllers.local_disk._live import VolumeLists, read
 from volumectl.controllers.local_disk._protocol import Tokens, request_phase, updated, write_status
-from volumectl.controllers.local_disk._views import LocalVolume
+from volumectl.controllers.local_disk._views import LocalVolume, TrackedDisk
+from volumectl.controllers.local_disk._volumes import was_never_bound
 from volumectl.controllers.local_disk.types import DiskStatus, LocalDisk
 
 # Each try takes a new probe, whose writes would wake this reconciler ahead of the queue's backoff.
@@ -26,6 +27,8 @@ _PUBLISH_RETRY = 10.0
 _ANSWER_LASTS = 30.0
 # The wall clock can jump, so a long delay is not slept through in one piece.
 _LONGEST_SLEEP = 120.0
+# A restore brings volumes back before their LocalDisks.
+_RESTORE_TAKES = 600.0
 _MOST_DISKS = 65536
 
 
@@ -51,7 +54,7 @@ class Reconciler:
         if disk is None or not self._caches.serves(disk.spec.node_name):
             self._caches.adrift.discard(key)
             self._end_probe(name)
-            return None
+            return None if disk else await self._withdraw_strays(name)
         if self._probes.is_late(name, disk.status.probe_answer):
             # With a fleet in the queue, an answer to a question asked now would be late again.
             self._end_probe(name)
@@ -71,6 +74,16 @@ class Reconciler:
             self._note_failure(seen, error)
             raise
         return _next_pass(seen)
+
+    async def _withdraw_strays(self, name: str) -> Result | None:
+        """With no LocalDisk a volume has no link, so a claim that bound it would never start."""
+        for volume in filter(was_never_bound, self._caches.published_of(name)):
+            made_at = volume.metadata.creation_timestamp
+            if made_at and (wait := _RESTORE_TAKES - (datetime.now(UTC) - made_at).total_seconds()) > 0:
+                return Result(requeue_after=wait)
+            if not volume.metadata.deletion_timestamp and await read(self._client, TrackedDisk, name) is None:
+                await self._client.delete(volume, if_unchanged=True)
+        return None
 
     async def _decide(self, seen: Observed) -> tuple[Observed, Plan] | None:
         """The step, as confirmed as it needs to be. None if an event that bears on it is on its way."""

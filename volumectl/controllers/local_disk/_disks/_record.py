@@ -8,7 +8,7 @@ from volumectl.controllers.local_disk._disks._step import Observed
 from volumectl.controllers.local_disk._protocol import is_asked, updated
 from volumectl.controllers.local_disk._states import is_unused
 from volumectl.controllers.local_disk._views import TrackedVolume
-from volumectl.controllers.local_disk._volumes import WAS_BOUND, is_released, origin
+from volumectl.controllers.local_disk._volumes import is_released, origin, was_never_bound
 from volumectl.controllers.local_disk.types import (
     DiskStatus,
     Holder,
@@ -67,7 +67,7 @@ def reviewed(seen: Observed, endings: Sequence[TrackedVolume], *, asked_anew: bo
     reason = doubt(disk, evidence)
     # volumeName is cleared before we withdraw a free volume, so its end needs no witness.
     was_withdrawn = not evidence and not disk.status.volume_name and _is_original(disk)
-    unused = is_unused(disk) and (not reason or was_withdrawn) and all(map(_is_untouched, endings))
+    unused = is_unused(disk) and (not reason or was_withdrawn) and all(map(was_never_bound, endings))
     tenancy = _tenancy(seen, unused=unused)
     status = seen.status(tenancy=tenancy, last_user=_last_user(seen, evidence, tenancy))
     if status.wipe and status.holder and status.wipe.uid != status.holder.uid:
@@ -105,7 +105,7 @@ def _tenancy(seen: Observed, *, unused: bool) -> Tenancy:
         volumes=[use_of(volume) for volume in volumes],
         spent_wipe=spent_wipe(disk),
         user=next(filter(None, (_user_of(each) for each in volumes if not is_released(each))), None),
-        unused=unused and all(map(_is_untouched, volumes)),
+        unused=unused and all(map(was_never_bound, volumes)),
     )
 
 
@@ -132,11 +132,6 @@ def _user_of(volume: TrackedVolume) -> VolumeUser | None:
         volume_name=metadata.name,
         labels=metadata.labels,
     )
-
-
-def _is_untouched(volume: TrackedVolume) -> bool:
-    was_bound = volume.spec.claim_ref is not None or WAS_BOUND in volume.metadata.annotations
-    return origin(volume) is not None and not was_bound
 
 
 def _is_original(disk: LocalDisk) -> bool:
