@@ -150,6 +150,15 @@ async def test_orphans_are_found_and_traced(control_plane, client, volumes):
         await client.delete(gone)
         await client.delete(other)
         await wait_for_phase("Available", *left)
+        taken = await add_set(client, "shop", "taken", 1)
+        await wait_for_phase("InUse", "data-taken-0")
+        await client.delete(taken)
+        await wait_for_phase("Available", "data-taken-0")
+    # A Job has taken that one over, and is between two runs.
+    job = {"apiVersion": "batch/v1", "kind": "Job", "name": "nightly", "readOnly": False, "pods": 1}
+    await client.patch_status(
+        await client.get(Runtime, Key("shop", "data-taken-0")), {"lastWorkloads": [job]}
+    )
     await client.delete(await client.get(PersistentVolumeClaim, Key("shop", "data-a-b-1")))
     # With the manager down, only the pod itself tells of this use.
     await create(client, pod("shop", "rescue", "data-db-3"))

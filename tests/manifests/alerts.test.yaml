@@ -188,6 +188,21 @@ tests:
         summary: The claim n/c will be full within a day, and cannot grow enough by itself.
         description: *VolumectlClaimFillingUp
 
+- name: a handover in which no replica serves the series ends no alert
+  interval: 1m
+  input_series:
+  - {series: 'volumectl_smb_ready{job="volumectl",namespace="n",smb="down",instance="a"}', values: 0x14 stale}
+  - {series: 'volumectl_smb_ready{job="volumectl",namespace="n",smb="down",instance="b"}', values: _x16 0x3 1x9}
+  alert_rule_test:
+  - alertname: VolumectlShareDown
+    eval_time: 17m
+    exp_alerts:
+    - exp_labels: {namespace: n, smb: down, severity: critical}
+      exp_annotations:
+        summary: The SMB n/down is not ready.
+        description: "Read the message of its condition Ready, with `kubectl get smb -o wide`."
+  - {alertname: VolumectlShareDown, eval_time: 23m}
+
 - name: a resize that waits for a pod is not stuck, and has a while once one comes
   interval: 1m
   input_series:

@@ -213,6 +213,7 @@ def test_a_typo_is_refused_at_every_depth():
         ({"controllers": dict.fromkeys(DEFAULTS["controllers"], False)}, "every controller is off"),
         ({"controllers": {"node-collector": False}, "usage": {"enabled": True}}, "needs controllers.node-c"),
         ({"smb": {"image": {"tag": "4"}}}, "needs smb.image.repository"),
+        ({"extraArgs": ["--leader-elect=false"]}, "always elect a leader"),
         ({"extraArgs": ["--collect-usage"]}, "set `usage.enabled`"),
     ],
 )

@@ -4,7 +4,6 @@ People delete by this list, so it takes evidence to get on it: where a kind coul
 kind could have shown to be safe is left out. The same bytes are listed once, as a claim, a volume or a disk.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,11 +18,10 @@ from volumectl.cli._volumes_rows import Row, Runtime
 from volumectl.controllers.local_disk.internal import TrackedVolume, is_bound, origin, phase_of, pinned_to
 from volumectl.controllers.local_disk.types import LocalDisk, published_disk
 from volumectl.controllers.meta_manager.internal import CLAIM_NAMESPACE, POD_NAME
+from volumectl.controllers.pvc_populator.internal import split, stems_of
 
 # A volume that was made by hand may well wait some days for its claim.
 LONG_UNBOUND = timedelta(days=7)
-# A StatefulSet names its claims TEMPLATE-SET-ORDINAL, and writes no leading zero.
-_NUMBERED = re.compile(r"(.+)-(0|[1-9][0-9]*)")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -98,18 +96,17 @@ class _Sets:
         self._by_stem: dict[Key, list[StatefulSet]] = defaultdict(list)
         self.mounted_by_name = {key for each in sets for key in each.mounted_by_name()}
         for each in sets:
-            for stem in each.claim_stems():
+            for stem in stems_of(each):
                 self._by_stem[stem].append(each)
 
     def naming(self, claim: Key) -> list[StatefulSet]:
         """There can be several: `data-x-db-0` is from `data-x` of `db`, or from `data` of `x-db`."""
-        match = _NUMBERED.fullmatch(claim.name)
-        return self._by_stem.get(Key(claim.namespace, match[1]), []) if match else []
+        return self._by_stem.get(parts[0], []) if (parts := split(claim)) else []
 
     def workload_of(self, claim: Key, pod: str) -> tuple[str, str] | None:
         """`pod` is the name that the meta manager kept, if any."""
-        if (match := _NUMBERED.fullmatch(pod)) and claim.name.endswith(f"-{pod}"):
-            return "StatefulSet", match[1]
+        if (parts := split(Key("", pod))) and claim.name.endswith(f"-{pod}"):
+            return "StatefulSet", parts[0].name
         if len(named := self.naming(claim)) == 1:
             return "StatefulSet", named[0].metadata.name
         return ("Pod", pod) if pod else None
@@ -178,13 +175,13 @@ def _left_claims(seen: Seen, sets: _Sets) -> Iterator[Orphan]:
     volumes = {each.metadata.name: each for each in seen.volumes or ()}
     used = {key for pod in seen.live_pods or () for key in pod.claim_keys()} | sets.mounted_by_name
     for claim in seen.claims or ():
-        metadata, match = claim.metadata, _NUMBERED.fullmatch(claim.metadata.name)
-        if not match or claim.key in used or claim.status.phase != "Bound" or metadata.deletion_timestamp:
+        metadata, parts = claim.metadata, split(claim.key)
+        if not parts or claim.key in used or claim.status.phase != "Bound" or metadata.deletion_timestamp:
             continue
         row = Row.of(claim, runtimes.get(claim.key))
         if not (row.phase == "Available" or (row.phase == "Unknown" and seen.live_pods is not None)):
             continue
-        if verdict := _how_left(claim, int(match[2]), row, sets):
+        if verdict := _how_left(claim, parts[1], row, sets):
             volume = volumes.get(claim.spec.volume_name)
             yield Orphan(
                 kind="PersistentVolumeClaim",
@@ -217,6 +214,9 @@ def _how_left(claim: Claim, ordinal: int, row: Row, sets: _Sets) -> tuple[str, t
         ),
         None,
     )
+    # Another workload has taken it over, and may only be between two runs.
+    if any(each.kind != "Pod" and (each.kind, each.name) != witnessed for each in last):
+        return None
     is_from_a_set = witnessed is not None or claim.is_made_by_kubernetes
     workload = witnessed or sets.workload_of(claim.key, metadata.annotations.get(POD_NAME, ""))
     if named := sets.naming(claim.key):

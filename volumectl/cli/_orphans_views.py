@@ -4,8 +4,9 @@ from typing import Any
 
 from msgspec import field
 
-from volumectl import Key, Model, Object, ObjectMeta
+from volumectl import Key, Model, ObjectMeta
 from volumectl.api.views import PersistentVolumeClaim, PodSpec
+from volumectl.controllers.pvc_populator import internal as pvc_populator
 
 
 class _Writer(Model):
@@ -29,39 +30,16 @@ class Claim(PersistentVolumeClaim):
         )
 
 
-class _Named(Model):
-    name: str = ""
-
-
-class _ClaimTemplate(Model):
-    metadata: _Named = field(default_factory=_Named)
-
-
 class _PodTemplate(Model):
     spec: PodSpec = field(default_factory=PodSpec)
 
 
-class _Ordinals(Model):
-    start: int = 0
-
-
-class _StatefulSetSpec(Model):
-    replicas: int = 1
-    ordinals: _Ordinals = field(default_factory=_Ordinals)
+class _StatefulSetSpec(pvc_populator.StatefulSetSpec):
     template: _PodTemplate = field(default_factory=_PodTemplate)
-    volume_claim_templates: list[_ClaimTemplate] = []
 
 
-class StatefulSet(Object, api_version="apps/v1"):
+class StatefulSet(pvc_populator.StatefulSet):
     spec: _StatefulSetSpec = field(default_factory=_StatefulSetSpec)
-
-    def wants_replica(self, ordinal: int) -> bool:
-        return 0 <= ordinal - self.spec.ordinals.start < self.spec.replicas
-
-    def claim_stems(self) -> list[Key]:
-        """The names of its claims, without their ordinals."""
-        namespace, name = self.metadata.namespace, self.metadata.name
-        return [Key(namespace, f"{each.metadata.name}-{name}") for each in self.spec.volume_claim_templates]
 
     def mounted_by_name(self) -> list[Key]:
         sources = (each.persistent_volume_claim for each in self.spec.template.spec.volumes)

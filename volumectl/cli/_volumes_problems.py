@@ -8,8 +8,7 @@ from volumectl import ObjectMeta
 from volumectl.api.views import Node, PersistentVolume, PersistentVolumeClaim
 from volumectl.controllers.local_disk.internal import fault, names_disk, phase_of
 from volumectl.controllers.local_disk.types import LocalDisk, published_disk
-
-_RESIZE_ERRORS = ("ControllerResizeError", "NodeResizeError")
+from volumectl.controllers.pvc_populator.internal import resize_failure
 
 
 class Problem(NamedTuple):
@@ -18,12 +17,7 @@ class Problem(NamedTuple):
 
 
 def resize_problem(claim: PersistentVolumeClaim) -> Problem | None:
-    for each in claim.status.conditions:
-        if each.type in _RESIZE_ERRORS and each.status == "True":
-            return Problem("ResizeFailed", each.message or each.type)
-    # Before Kubernetes 1.31, the statuses end in Failed.
-    status = claim.status.allocated_resource_statuses.get("storage", "")
-    return Problem("ResizeFailed", status) if status.endswith(("Infeasible", "Failed")) else None
+    return Problem("ResizeFailed", cause) if (cause := resize_failure(claim)) else None
 
 
 class DeadDisks:

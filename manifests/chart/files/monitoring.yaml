@@ -82,6 +82,7 @@
           volumectl\"} > 0\n)\nand on (namespace, persistentvolumeclaim) volumectl_claim_workload{job=\"volumectl\"\
           ,read_only=\"false\"}"
         for: 30m
+        keep_firing_for: 2m
         labels:
           severity: critical
         annotations:
@@ -95,6 +96,7 @@
           FileSystemResizePending\"}\n        and on (namespace, persistentvolumeclaim) volumectl_claim_phase{job=\"\
           volumectl\",phase=\"Available\"}\n    )\n) > 3600"
         for: 15m
+        keep_firing_for: 2m
         labels:
           severity: warning
         annotations:
@@ -105,6 +107,7 @@
         expr: "time() - max by (namespace, persistentvolumeclaim) (\n  volumectl_claim_unused_since_timestamp_seconds{job=\"\
           volumectl\"}\n    and on (namespace, persistentvolumeclaim) volumectl_claim_phase{job=\"volumectl\",phase=\"\
           Available\"}\n) > 30 * 86400"
+        keep_firing_for: 2m
         labels:
           severity: info
         annotations:
@@ -118,6 +121,7 @@
           \ (volumectl_volume_unclaimed_since_timestamp_seconds{job=\"volumectl\"}) > 7 * 86400\n  or on (persistentvolume)\n\
           \    time() - max by (persistentvolume, claim_namespace, name) (volumectl_disk_released_since_timestamp_seconds{job=\"\
           volumectl\"}) > 86400"
+        keep_firing_for: 2m
         labels:
           severity: info
         annotations:
@@ -127,6 +131,7 @@
       - alert: VolumectlDiskFailed
         expr: max by (localdisk, node, phase) (volumectl_disk_phase{job="volumectl",phase=~"Failed|Missing"})
         for: 5m
+        keep_firing_for: 2m
         labels:
           severity: critical
         annotations:
@@ -137,6 +142,7 @@
         expr: "max by (localdiskpool) (volumectl_pool_bytes{job=\"volumectl\",state=\"free\"})\n  / sum by (localdiskpool)\
           \ (max by (localdiskpool, state) (volumectl_pool_bytes{job=\"volumectl\"}))\n  < 0.1"
         for: 30m
+        keep_firing_for: 2m
         labels:
           severity: warning
         annotations:
@@ -145,6 +151,7 @@
       - alert: VolumectlShareDown
         expr: max by (namespace, smb) (volumectl_smb_ready{job="volumectl"}) == 0
         for: 10m
+        keep_firing_for: 2m
         labels:
           severity: critical
         annotations:

@@ -1,7 +1,7 @@
 {{- /* Mistakes that a schema cannot see, and that would otherwise show only as a pod that never starts. */}}
 
 {{- if not (has true (values .Values.controllers)) }}
-{{- fail "every controller is off: turn one on under `controllers`, or set `replicas: 0`" }}
+{{- fail "every controller is off: turn one on under `controllers`. To stop the manager, set `replicas: 0` too" }}
 {{- end }}
 {{- if and .Values.usage.enabled (not (index .Values.controllers "node-collector")) }}
 {{- fail "usage.enabled needs controllers.node-collector, which collects the usage" }}
@@ -10,18 +10,21 @@
 {{- fail "smb.image.tag needs smb.image.repository" }}
 {{- end }}
 
-{{- /* The roles follow the values, and would not follow these flags. */}}
+{{- /* The roles, the probes and the Service follow the values, and would not follow these flags. */}}
 {{- $instead := dict
   "--controllers" "set `controllers`"
   "--collect-usage" "set `usage.enabled`"
   "--share-keys" "set `shareKeys`"
   "--namespace" "to split a cluster by namespace, use the kustomization"
+  "--leader-elect" "the replicas always elect a leader"
+  "--health-probe-bind-address" "the probes ask port 8081"
+  "--metrics-bind-address" "the Service has port 8080"
   "--leader-election-namespace" "the Lease is in the release's namespace"
 }}
 {{- range concat (.Values.extraArgs | default list) (.Values.diskAgent.extraArgs | default list) }}
 {{- $flag := splitList "=" . | first }}
 {{- with get $instead $flag }}
-{{- fail (printf "extraArgs cannot have %s, which changes the rights that are needed: %s" $flag .) }}
+{{- fail (printf "extraArgs cannot have %s: %s" $flag .) }}
 {{- end }}
 {{- end }}
 

@@ -55,7 +55,8 @@ spec:
         severity: warning
       annotations:
         summary: The queue of {{ $labels.controller }} is long and does not shrink.
-  # `max by` drops the replica's labels, so that an alert and its history outlast a change of leader.
+  # `max by` drops the replica's labels, so that an alert and its history outlast a change of replica.
+  # `keep_firing_for` bridges the moment in which none serves the series.
   - name: volumectl-storage
     rules:
     # It goes by the bytes in use, as the free ones jump at each resize. A volume that is only read may be full.
@@ -73,6 +74,7 @@ spec:
         )
         and on (namespace, persistentvolumeclaim) volumectl_claim_workload{job="volumectl",read_only="false"}
       for: 30m
+      keep_firing_for: 2m
       labels:
         severity: critical
       annotations:
@@ -89,6 +91,7 @@ spec:
             )
         ) > 3600
       for: 15m
+      keep_firing_for: 2m
       labels:
         severity: warning
       annotations:
@@ -100,6 +103,7 @@ spec:
           volumectl_claim_unused_since_timestamp_seconds{job="volumectl"}
             and on (namespace, persistentvolumeclaim) volumectl_claim_phase{job="volumectl",phase="Available"}
         ) > 30 * 86400
+      keep_firing_for: 2m
       labels:
         severity: info
       annotations:
@@ -112,6 +116,7 @@ spec:
           or time() - max by (persistentvolume, claim_namespace, name) (volumectl_volume_unclaimed_since_timestamp_seconds{job="volumectl"}) > 7 * 86400
           or on (persistentvolume)
             time() - max by (persistentvolume, claim_namespace, name) (volumectl_disk_released_since_timestamp_seconds{job="volumectl"}) > 86400
+      keep_firing_for: 2m
       labels:
         severity: info
       annotations:
@@ -120,6 +125,7 @@ spec:
     - alert: VolumectlDiskFailed
       expr: max by (localdisk, node, phase) (volumectl_disk_phase{job="volumectl",phase=~"Failed|Missing"})
       for: 5m
+      keep_firing_for: 2m
       labels:
         severity: critical
       annotations:
@@ -131,6 +137,7 @@ spec:
           / sum by (localdiskpool) (max by (localdiskpool, state) (volumectl_pool_bytes{job="volumectl"}))
           < 0.1
       for: 30m
+      keep_firing_for: 2m
       labels:
         severity: warning
       annotations:
@@ -139,6 +146,7 @@ spec:
     - alert: VolumectlShareDown
       expr: max by (namespace, smb) (volumectl_smb_ready{job="volumectl"}) == 0
       for: 10m
+      keep_firing_for: 2m
       labels:
         severity: critical
       annotations:

@@ -2,6 +2,8 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 from tests.controllers.pvc_populator.scene import CSI, WholeClaim
+from tests.faults.harness import configure
+from tests.runtime.test_gauges import scraped
 from tests.support.managers import metric, settled, writes
 from tests.support.objects import create
 from tests.support.webhooks import Down, webhook
@@ -260,3 +262,24 @@ async def test_a_sample_that_is_not_this_claims_is_ignored(scene, run_manager):
         await scene.sample("data", 99)
         await settled(manager)
         assert writes(manager) == 0
+
+
+async def test_a_claim_has_no_headroom_in_a_cooldown_or_in_a_resize_that_hangs(scene, run_manager):
+    manager = configure(scene.manager(collect_usage=True), metrics_address="127.0.0.1:0")
+
+    async def has_headroom(gibibytes):
+        await eventually(
+            lambda: scraped(manager, "volumectl_claim_autoresize_headroom_bytes"),
+            lambda found: [value for _, value in found] == [gibibytes * 2**30],
+        )
+
+    claim = await growing(scene, cooldown="1h")
+    async with run_manager(manager):
+        await has_headroom(9)
+        await scene.annotate(claim, {AUTORESIZED_AT: (datetime.now(UTC) - timedelta(minutes=1)).isoformat()})
+        await scene.sample("data", 90)
+        await has_headroom(0)
+        await scene.sample("data", 10)
+        await has_headroom(9)
+        await scene.request("data", "2Gi")
+        await has_headroom(0)

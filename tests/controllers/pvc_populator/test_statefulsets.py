@@ -162,6 +162,18 @@ async def test_a_claim_that_waits_for_its_pod_holds_up_no_other(scene, run_manag
         await eventually(lambda: control_plane.kubectl(*events), lambda it: "of data-db-3 to 50Gi." in it)
 
 
+async def test_a_selector_of_expressions_marks_no_claim(scene, run_manager):
+    selector = {"matchExpressions": [{"key": "app", "operator": "In", "values": ["db"]}]}
+    await by_hand(scene, "data-x-db-3", labels={"app": "x-db"})
+    owner = await stateful_set(scene, "db", 1, {"data-x": "ours"}, {"data-x": "2Gi"}, selector=selector)
+    await bind(scene, "data-x-db-0", "data-x-db-3", source={})
+    async with run_manager(scene.manager()) as manager:
+        await scene.has("data-x-db-0", "2Gi")
+        await settled(manager)
+        assert "data-x-db-3" in "".join(await said(scene, owner, "ClaimSizeUnavailable", 1))
+    assert await raised(scene) == {"data-x-db-0": "2Gi"}
+
+
 async def test_the_claims_of_similar_names_are_never_touched(scene, run_manager):
     sizes = {"data-x": "2Gi"}
     db = await stateful_set(scene, "db", 1, {"data-x": "ours"}, sizes)

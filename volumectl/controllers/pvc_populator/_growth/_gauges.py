@@ -5,8 +5,14 @@ from datetime import UTC, datetime
 
 from volumectl.api.views import PersistentVolumeClaim
 from volumectl.controllers.pvc_populator._caches import Caches
-from volumectl.controllers.pvc_populator._claims import asks_for_growth, capacity, class_key, resize_failure
-from volumectl.controllers.pvc_populator._growth._plan import Observed, Wait, plan_for
+from volumectl.controllers.pvc_populator._claims import (
+    asks_for_growth,
+    capacity,
+    class_key,
+    is_unsettled,
+    resize_failure,
+)
+from volumectl.controllers.pvc_populator._growth._plan import Observed, plan_for
 from volumectl.controllers.pvc_populator._growth._policy import Malformed, parse_policy
 
 _LIMIT, _HEADROOM = "volumectl_claim_autoresize_limit_bytes", "volumectl_claim_autoresize_headroom_bytes"
@@ -25,7 +31,8 @@ def describe(caches: Caches, claim: PersistentVolumeClaim) -> Iterator[tuple[str
         return
     storage_class = caches.classes.lister.get(class_key(claim))
     observed = Observed(claim=claim, storage_class=storage_class, usage=caches.usage_of(claim))
-    # A growth that is due is made at once, so one that a scrape finds undone is being refused.
-    can_grow = isinstance(plan_for(observed, datetime.now(UTC)), Wait | None) and not resize_failure(claim)
+    # A resize that hangs reports no failure, and a growth that is due but undone is being refused.
+    # A cooldown counts too: its end changes no object, so this would not be worked out again then.
+    is_held_up = is_unsettled(claim) or resize_failure(claim) or plan_for(observed, datetime.now(UTC))
     yield _LIMIT, {}, limit
-    yield _HEADROOM, {}, max(limit - capacity(claim), 0) if can_grow else 0
+    yield _HEADROOM, {}, 0 if is_held_up else max(limit - capacity(claim), 0)

@@ -50,4 +50,5 @@ def whose(
 
 
 def _has_labels_of(claim: PersistentVolumeClaim, owner: StatefulSet) -> bool:
-    return owner.spec.selector.match_labels.items() <= claim.metadata.labels.items()
+    labels = owner.spec.selector.match_labels  # A selector of expressions alone marks no claim.
+    return bool(labels) and labels.items() <= claim.metadata.labels.items()
