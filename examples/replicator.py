@@ -46,7 +46,8 @@ def replicate_to(manager: Manager, target: Cluster, name: str) -> None:
         with on_refusal(
             lambda error: events.warning(secret, "CopyRefused", f"{target.name}: {error}", once=True)
         ):
-            await target.sync_children(secret, wanted)
+            # Otherwise a revoked key would stay where another writer has set it too.
+            await target.sync_children(secret, wanted, undo_edits=True)
 
 
 def make_manager() -> Manager:

@@ -1,5 +1,7 @@
 """A pool of workers that `kubectl scale` resizes. A worker finishes its work before it is evicted."""
 
+import asyncio
+
 from kubernetes.client import V1Pod, V1PodTemplateSpec
 from msgspec import field
 
@@ -59,6 +61,8 @@ def worker_for(pool: WorkerPool) -> V1Pod:
 
 async def retire(pool: WorkerPool, pod: Pod) -> None:
     """A drain that fails, or a disruption budget, raises: the worker stays, and the pass is tried again."""
+    # Marked first, so that a worker whose drain has begun never counts as one again.
+    await client.patch(pod, {"metadata": {"labels": {DRAINING: "true"}}})
     if pod.status.phase == "Running":
         done = await client.exec(pod, pool.spec.drain, container=pool.spec.container, timeout=120)
         done.check_returncode()
@@ -78,11 +82,12 @@ async def resize(key: Key) -> None:
     await client.apply_status(pool, WorkerPoolStatus(replicas=len(mine), selector=selector))
     for _ in range(pool.spec.replicas - len(kept)):
         await client.create(worker_for(pool), owner=pool)
-    for pod in mine:
-        if pod not in kept:
-            # Marked first, so that a worker whose drain has begun never counts as one again.
-            await client.patch(pod, {"metadata": {"labels": {DRAINING: "true"}}})
-            await retire(pool, pod)
+    # One that fails holds up no other.
+    ends = await asyncio.gather(
+        *(retire(pool, pod) for pod in mine if pod not in kept), return_exceptions=True
+    )
+    for error in filter(None, ends):
+        raise error
 
 
 if __name__ == "__main__":

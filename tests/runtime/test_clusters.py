@@ -1,5 +1,6 @@
 """A manager with a second cluster, through examples/replicator.py."""
 
+import json
 import runpy
 
 import pytest
@@ -140,3 +141,14 @@ async def test_a_cluster_is_never_the_managers_own_by_accident(control_plane):
         manager.cluster("edge", context="other")
     with pytest.raises(ConfigError, match=r"^edge: "):
         await manager.run()
+
+
+async def test_a_context_alone_is_one_of_the_managers_own_kubeconfig(control_plane, tmp_path, monkeypatch):
+    config = json.loads(control_plane.kubeconfig.read_text())
+    config["contexts"].append({**config["contexts"][0], "name": "edge"})
+    (tmp_path / "config").write_text(json.dumps(config))
+    monkeypatch.setenv("KUBECONFIG", str(tmp_path / "another"))
+    manager = Manager("two", kubeconfig=tmp_path / "config")
+    edge = manager.cluster("edge", context="edge")
+    async with manager:
+        assert b"gitVersion" in await edge.client.request("GET", "/version")

@@ -5,7 +5,7 @@ import contextlib
 from types import SimpleNamespace
 
 import pytest
-from kubernetes.client import V1Deployment, V1Secret
+from kubernetes.client import CoreV1Api, V1Deployment, V1Secret
 
 from tests.support.gizmos import Gizmo, GizmoSpec, GizmoStatus, Motor
 from tests.support.managers import settled, writes
@@ -207,12 +207,18 @@ async def test_what_the_server_does_to_built_in_kinds(cluster):
         "stringData": {"key": "value"},
         "immutable": True,
     }
-    await client.create(Unstructured.of("v1", "Secret")(fields))
+    Secret, Maps = Unstructured.of("v1", "Secret"), Unstructured.of("v1", "ConfigMap")
+    other = {"namespace": namespace, "name": "other"}
+    await client.create(Secret(fields))
     secret = await client.get(V1Secret, Key(namespace, "a"))
     assert (secret.data, secret.string_data, secret.type) == ({"key": "dmFsdWU="}, None, "Opaque")
     for refused in (
         client.patch(secret, {"data": {"key": ""}}),
         client.create(config_map(namespace, "Upper")),
+        client.create(Secret(metadata=other, type="kubernetes.io/tls", stringData={"tls.crt": "only"})),
+        client.create(Maps(metadata=other, binaryData={"no/slash": ""})),
+        client.create(Maps(metadata=other, data={"both": ""}, binaryData={"both": ""})),
+        client.delete(secret, propagation="orphan"),
         client.create(config_map(namespace, "a", **{"no/slash": ""})),
     ):
         with pytest.raises(Invalid):
@@ -243,6 +249,23 @@ async def test_what_the_server_does_to_built_in_kinds(cluster):
     assert (await client.get(type(made), Key.of(made)))["metadata"]["deletionGracePeriodSeconds"] == 600
     await client.delete(made, grace_period=0)
     assert await get_or_none(client, type(made), Key.of(made)) is None
+
+
+async def test_raw_requests_and_the_official_client(cluster):
+    client, path = cluster.client, f"/api/v1/namespaces/{cluster.namespace}/configmaps"
+    made = await client.create(config_map(cluster.namespace, "a"))
+    with pytest.raises(BadRequest):
+        await client.request(
+            "POST", path, body={"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "b"}}
+        )
+    await client.request("DELETE", f"{path}/a", query={"dryRun": "All"}, body={"gracePeriodSeconds": 0})
+    with pytest.raises(ValueError, match="JSON object"):
+        await client.request("DELETE", f"{path}/a", body=b"yaml: yes", dry_run=True)
+    with pytest.raises(ValueError, match="only objects have a dry run"):
+        await client.create_subresource(made, "proxy/flush", {}, dry_run=True)
+    core = CoreV1Api(client.api_client())
+    found = await asyncio.to_thread(core.read_namespaced_config_map, "a", cluster.namespace)
+    assert found.metadata.uid == made["metadata"]["uid"]
 
 
 async def test_garbage_goes_with_its_last_owner(cluster):
@@ -339,6 +362,9 @@ async def test_a_second_fake_is_another_cluster(fake_cluster):
     @manager.controller(gizmos, owns=[edge.informer(ConfigMap)])
     async def spread(key):
         if it := gizmos.lister.get(key):
+            for write in edge.client.create, edge.client.apply:
+                with pytest.raises(ValueError, match="another cluster: use sync_children"):
+                    await write(config_map(*key), owner=it)
             await edge.sync_children(it, [config_map(*key)])
 
     async with edge_fake, fake_cluster.run(manager):
@@ -366,6 +392,7 @@ async def test_put_keeps_a_status_and_counts_generations(fake_cluster):
 @offline
 async def test_what_it_cannot_do_it_refuses(fake_cluster):
     client, made = fake_cluster.client, config_map("default", "a")
+    fake_cluster.install(Gizmo)
     fake_cluster.put(made)
     fake_cluster.put(Unstructured.of("autoscaling/v2", "HorizontalPodAutoscaler")(metadata=made["metadata"]))
     path = "/api/v1/namespaces/default/configmaps/a"
@@ -380,6 +407,8 @@ async def test_what_it_cannot_do_it_refuses(fake_cluster):
         "from v2 to v1": client.list(Unstructured.of("autoscaling/v1", "HorizontalPodAutoscaler")),
         "option orphanDependents": client.request("DELETE", path, query={"orphanDependents": "true"}),
         "PUT": client.request("PUT", path, body=made),
+        "by source": client.list(Unstructured.of("v1", "Event"), fields="source=a"),
+        "that size": client.create(gizmo("default", steps=["x" * 2**21])),
         "GET /version": client.request("GET", "/version"),
     }
     for complaint, call in calls.items():

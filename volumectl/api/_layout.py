@@ -40,6 +40,13 @@ def is_official(kind: type) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
+def official_fields(kind: Any) -> Mapping[str, str]:
+    """Where a model keeps each field, by its name in JSON. `attribute_map` says `_from` for `var_from`."""
+    fields = getattr(kind, "model_fields", {})
+    return {field.serialization_alias or field.alias or name: name for name, field in fields.items()}
+
+
+@functools.lru_cache(maxsize=4096)
 def shape_of(kind: Any) -> inspect.Type:
     return inspect.type_info(kind)
 
@@ -90,8 +97,8 @@ def part_at(value: Any, path: tuple[str | int, ...]) -> Any:
             value = value.get(step)
             continue
         if isinstance(value, msgspec.Struct):
-            names = {field.wire_name: field.name for field in fields_of(type(value))}
+            names: Mapping[str, str] = {field.wire_name: field.name for field in fields_of(type(value))}
         else:
-            names = {wire_name: name for name, wire_name in getattr(value, "attribute_map", {}).items()}
-        value = getattr(value, names[step]) if step in names else None
+            names = official_fields(value.__class__)
+        value = getattr(value, names[step]) if isinstance(step, str) and step in names else None
     return value

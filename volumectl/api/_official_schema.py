@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any
 
-from volumectl.api._layout import is_official
+from volumectl.api._layout import is_official, official_fields
 from volumectl.api._marks import marks_of
 from volumectl.api._quantity import QUANTITY_LIMITS
 
@@ -53,8 +53,8 @@ def official_schema(model: Any, within: tuple[type, ...] = ()) -> Schema:
     if model in within:
         return {"type": "object", **FREE_FORM}
     marks, properties, required = marks_of(model), {}, []
-    for name, field in model.model_fields.items():
-        wire_name = field.serialization_alias or field.alias or name
+    for wire_name, name in official_fields(model).items():
+        field = model.model_fields[name]
         schema = properties[wire_name] = _schema(field.annotation, marks.get(wire_name, ()), (*within, model))
         _say_how_it_merges(schema, marks.get(wire_name, ()))
         if field.description:

@@ -9,7 +9,15 @@ import msgspec
 from msgspec import inspect
 
 from volumectl.api._errors import DecodeError
-from volumectl.api._layout import RECORDS, choices_of, is_model, is_official, shape_of, within
+from volumectl.api._layout import (
+    RECORDS,
+    choices_of,
+    is_model,
+    is_official,
+    official_fields,
+    shape_of,
+    within,
+)
 from volumectl.api._marks import marks_of
 from volumectl.api._model import Model
 from volumectl.api._origin import (
@@ -177,8 +185,7 @@ def _holder(built: Any, place: Path) -> tuple[Any, Path]:
         if isinstance(part, list | dict):
             part = part[cast("Any", step)]
         else:
-            names = {wire: name for name, wire in getattr(part, "attribute_map", {}).items()}
-            part = getattr(part, names.get(step, step))
+            part = getattr(part, official_fields(part.__class__).get(str(step), str(step)))
         if not isinstance(part, list | dict):
             found = part, place[depth:]
     return found
@@ -197,10 +204,9 @@ def _tolerant(model: Any, content: Any) -> Any:
         if not all(each["type"] == "missing" or (each["loc"] and each["input"] is None) for each in problems):
             raise
     built = model.model_construct(**dict.fromkeys(model.model_fields))
-    for name, field in model.model_fields.items():
-        value = content.get(field.serialization_alias or field.alias or name)
-        if value is not None:
-            setattr(built, name, _tolerant_value(field.annotation, value))
+    for wire_name, name in official_fields(model).items():
+        if (value := content.get(wire_name)) is not None:
+            setattr(built, name, _tolerant_value(model.model_fields[name].annotation, value))
     return built
 
 

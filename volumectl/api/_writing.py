@@ -15,7 +15,7 @@ from typing import Any
 
 import msgspec
 
-from volumectl.api._layout import Field, fields_of, is_official, part_at, reworded_fields
+from volumectl.api._layout import Field, fields_of, is_official, official_fields, part_at, reworded_fields
 from volumectl.api._model import GIVEN, Model
 from volumectl.api._origin import (
     ABSENT,
@@ -117,7 +117,7 @@ class _Writer:
         fields = vars(model)
         sent = {
             wire_name: item if type(item) is str else self.convert(item, (*path, wire_name), True)
-            for name, wire_name in model.attribute_map.items()
+            for wire_name, name in official_fields(model.__class__).items()
             if (item := fields.get(name)) is not None
         }
         notes = notes_of(model)

@@ -169,6 +169,7 @@ class Client:
 
     async def create(self, obj: T, *, owner: object | None = None, dry_run: bool = False) -> T:
         """Make a new object, controlled by `owner` if one is given. Raises `AlreadyExists`."""
+        self.internal.require_near(owner)
         body = object_body(obj, owner, applies=False)
         target = Target(type(obj), key_in(body))
         return await fetch(
@@ -197,6 +198,7 @@ class Client:
         Without `force`, it raises `Conflict` sooner than change a field that another writer has set.
         An object that was read is refused: to apply it would claim every field of every other writer.
         """
+        self.internal.require_near(owner)
         body = object_body(obj, owner, applies=True)
         session, target = self.internal.dry_if(dry_run), Target(type(obj), key_in(body))
         if owner is None:

@@ -97,9 +97,16 @@ async def explaining(send: Send, request: Request) -> Response:
     """When the server knows no such path, ask whether it has the kind at another."""
     try:
         return await send(request)
-    except NotFound as error:
+    except ApiError as error:
         resource = request.about or (request.changes and request.changes.resource)
-        if resource and not error.details.get("name") and (mistake := await mistake_in(send, resource)):
+        # The list of all namespaces is there, but takes no new object.
+        is_lost = isinstance(error, NotFound) or (error.code, request.method) == (405, "POST")
+        if (
+            resource
+            and is_lost
+            and not error.details.get("name")
+            and (mistake := await mistake_in(send, resource))
+        ):
             raise Misnamed(mistake, code=error.code, reason=error.reason) from None
         raise
 

@@ -89,7 +89,9 @@ def create_subresource(target: Target, subresource: str, content: Mapping[str, A
         path=_object_path(target, subresource or "/"),
         query=_STRICT,
         body=codec.encode({**content, "metadata": metadata}),
-        changes=target,
+        # What is behind a proxy is no object, and has no dry run.
+        changes=None if subresource.partition("/")[0] in _CONNECTS else target,
+        acts=True,
         answers="other",
         max_bytes=_MAX_SUBRESOURCE_BYTES,
     )
@@ -199,7 +201,7 @@ def raw(
         version, plural, namespace = place["core"] or place["grouped"], place["plural"], place["namespace"]
         kind = Unstructured.of(version, plural, plural=plural, namespaced=bool(namespace))
         changes = Target(kind, Key(namespace or "", place["name"] or ""))
-    return Request(
+    request = Request(
         method=method,
         path=quote(path, safe="/%:@!$&'()*+,;="),
         query=query,
@@ -212,6 +214,7 @@ def raw(
         deleted_uid="" if method == "DELETE" else None,
         max_bytes=_MAX_SUBRESOURCE_BYTES,
     )
+    return as_dry_run(request) if changes and query.get("dryRun") in ("All", ["All"]) else request
 
 
 def as_dry_run(request: Request) -> Request:
@@ -223,7 +226,10 @@ def as_dry_run(request: Request) -> Request:
     body = request.body
     if request.method == "DELETE" and body:
         # Of a delete that has a body, the server ignores the options in the query.
-        body = codec.encode({**codec.decode(body), "dryRun": ["All"]})
+        try:
+            body = codec.encode({**codec.decode(body), "dryRun": ["All"]})
+        except (ValueError, TypeError):
+            raise ValueError("the dry run of a DELETE needs a body that is a JSON object, or none") from None
     return replace(request, query={**request.query, "dryRun": "All"}, body=body, dry_run=True)
 
 

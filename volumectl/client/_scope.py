@@ -35,6 +35,9 @@ class Recall(Protocol):
     def has_written(self, cluster: str, target: Target) -> bool:
         """If so, what the pass read before, and what the caches have, may be out of date."""
 
+    def require_near(self, cluster: str, owner: object) -> None:
+        """Raises `ValueError` if that owner is known to be in another cluster."""
+
     def child(self, cluster: str, target: Target, owner: object) -> Sighting | None:
         """None if there is no such object. Raises `LookupError` if no cache can tell."""
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
@@ -62,12 +62,12 @@ class Session:
                 stack.push_async_callback(transport.close)
                 stack.push_async_callback(credentials.close)
                 send, signing_in = transport.send, [partial(middleware.authenticating, credentials)]
-            outermost_first = [
+            outermost_first: list[Callable[[Send, Request], Awaitable[Response]]] = [
                 partial(middleware.guarding, guard),
                 partial(middleware.attributing, self, self._field_manager),
-                partial(middleware.explaining),
-                partial(middleware.sparing_older_servers),
-                partial(middleware.retrying),
+                middleware.explaining,
+                middleware.sparing_older_servers,
+                middleware.retrying,
                 partial(middleware.limiting, self._limiter),
                 partial(middleware.raising, set()),
                 *signing_in,
@@ -96,6 +96,10 @@ class Session:
 
     async def send(self, request: Request) -> Response:
         return await self._opened()[1](request)
+
+    def require_near(self, owner: object | None) -> None:
+        if owner is not None and (scope := self.scope) and scope.recall:
+            scope.recall.require_near(scope.clusters[self], owner)
 
     def dry_if(self, dry_run: bool) -> "Session":
         return _DryRun(self) if dry_run else self

@@ -11,6 +11,7 @@ from volumectl.client.internal import Sighting, Target, Write
 @dataclass(slots=True)
 class Pass:
     cached_child: Callable[[str, Target, object], Sighting | None]
+    require_near: Callable[[str, object], None]
     # A task that the pass started can outlive it.
     is_over: bool = False
     # Set where something that the pass did does not last.

@@ -23,6 +23,7 @@ class Toolkit:
         place_of: Callable[[Informer[Any]], Place],
     ) -> None:
         self._lister, home = informer.lister, place_of(informer)
+        self._home, self._store = home.name, informer.internal.cache.store
         self._children = {
             place.name: Children(place, [each for each in owns if place_of(each) == place], home, informer)
             for place in dict.fromkeys([home, *map(place_of, owns)])
@@ -36,6 +37,13 @@ class Toolkit:
 
     def cached_child(self, cluster: str, target: Target, owner: object) -> Sighting | None:
         return self._children[cluster].cached(target, owner)
+
+    def require_near(self, cluster: str, owner: object) -> None:
+        if cluster == self._home:
+            return
+        # There the garbage collector would take the owner for gone, and delete each child that is made.
+        if (held := self._store.get(Key.of(owner))) and held.uid == metadata_of(owner).uid:
+            raise ValueError(f"the owner {Key.of(owner)} is in another cluster: use sync_children")
 
     def needs_pass(self, event: Event[Any]) -> bool:
         """For each event of the controller's own kind."""

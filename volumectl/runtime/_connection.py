@@ -34,7 +34,10 @@ class Connection:
         self.recorders: list[str] = []
 
     def access(self, settings: Settings) -> Access:
-        return self._access or Access(settings.kubeconfig, settings.context, settings.namespaces)
+        if self._access is None:
+            return Access(settings.kubeconfig, settings.context, settings.namespaces)
+        is_context_alone = self._access.kubeconfig is None
+        return self._access._replace(kubeconfig=settings.kubeconfig) if is_context_alone else self._access
 
     def named(self, line: str) -> str:
         return f"{self.name}: {line}" if self.name else line

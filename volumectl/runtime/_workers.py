@@ -78,7 +78,7 @@ class Workers:
 
     async def _run_pass(self, key: Key) -> None:
         toolkit = self.declared.toolkit
-        this, limit = Pass(toolkit.cached_child), asyncio.timeout(self.declared.timeout)
+        this, limit = Pass(toolkit.cached_child, toolkit.require_near), asyncio.timeout(self.declared.timeout)
         current_pass.set(this)
         write_scope.set(replace(self.scope_for(key), observe=partial(self._on_write, key, this), recall=this))
         self.account.began(key)

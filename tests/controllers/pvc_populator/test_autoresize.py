@@ -265,7 +265,7 @@ async def test_a_sample_that_is_not_this_claims_is_ignored(scene, run_manager):
 
 
 async def test_a_claim_has_no_headroom_in_a_cooldown_or_in_a_resize_that_hangs(scene, run_manager):
-    manager = configure(scene.manager(collect_usage=True), metrics_address="127.0.0.1:0")
+    manager = configure(scene.manager(collect_usage=True), metrics_bind_address="127.0.0.1:0")
 
     async def has_headroom(gibibytes):
         await eventually(

@@ -22,6 +22,14 @@ _SUBDOMAIN, _LABEL = rf"(?=.{{1,253}}$){_WORD}(\.{_WORD})*", rf"(?=.{{1,63}}$){_
 _NAMES = {"Namespace": _LABEL, "Service": _LABEL} | dict.fromkeys(
     ("ClusterRole", "ClusterRoleBinding", "Event", "Role", "RoleBinding"), "[^/%]+"
 )
+# By a Secret's type. Of two words, either will do.
+_REQUIRED_KEYS = {
+    "kubernetes.io/basic-auth": ["username password"],
+    "kubernetes.io/dockercfg": [".dockercfg"],
+    "kubernetes.io/dockerconfigjson": [".dockerconfigjson"],
+    "kubernetes.io/ssh-auth": ["ssh-privatekey"],
+    "kubernetes.io/tls": ["tls.crt", "tls.key"],
+}
 _MOST_ANNOTATED, _MOST_DATA = 256 * 1024, 1024 * 1024
 
 
@@ -98,13 +106,21 @@ def _of_metadata(resource: Resource, new: dict[str, Any], old: dict[str, Any]) -
 
 
 def _of_data(resource: Resource, new: Document, old: Document) -> Iterator[Problem]:
-    data = new.get("data", {})
-    for key in data:
+    texts = {} if resource.kind == "Secret" else new.get("data", {})
+    encoded = new.get("data" if resource.kind == "Secret" else "binaryData", {})
+    for key in texts | encoded:
         if not re.fullmatch(r"(?!\.$|\.\.)[-._a-zA-Z0-9]{1,253}", key):
             yield Problem(("data", key), "Invalid value: a key has only letters, digits, '-', '_' and '.'")
-    size = base64.b64decode if resource.kind == "Secret" else str.encode
-    if sum(len(size(value)) for value in data.values()) > _MOST_DATA:
+        if key in texts and key in encoded:
+            yield Problem(("data", key), "Invalid value: duplicate of key present in binaryData")
+    if (
+        sum(map(len, [*map(str.encode, texts.values()), *map(base64.b64decode, encoded.values())]))
+        > _MOST_DATA
+    ):
         yield Problem(("data",), f"Too long: may not be more than {_MOST_DATA} bytes")
+    for choices in _REQUIRED_KEYS.get(new.get("type", ""), ()):
+        if encoded.keys().isdisjoint(choices.split()):
+            yield Problem(("data", choices.split()[0]), "Required value")
     for name in ("type", "data", "binaryData", "immutable") if old.get("immutable") else ("type",):
         if old and new.get(name) != old.get(name):
             yield Problem((name,), "Forbidden: field is immutable")

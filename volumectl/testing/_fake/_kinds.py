@@ -14,6 +14,7 @@ _COUNT_GENERATIONS = (
     "ValidatingWebhookConfiguration"
 )
 _SELECTABLE = {
+    "CertificateSigningRequest": "spec.signerName",
     "Event": "involvedObject.apiVersion involvedObject.fieldPath involvedObject.kind involvedObject.name "
     "involvedObject.namespace involvedObject.resourceVersion involvedObject.uid "
     "reason reportingComponent type",

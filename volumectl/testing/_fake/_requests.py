@@ -34,6 +34,8 @@ _FLAGS = {"allowWatchBookmarks", "force", "pretty", "sendInitialEvents", "watch"
 # A server need not heed `limit`, and this one does not.
 _OPTIONS = {"dryRun", "fieldManager", "fieldSelector", "fieldValidation", "labelSelector", "limit"}
 _OPTIONS |= {"resourceVersion", "resourceVersionMatch", "timeout", "timeoutSeconds"}
+_COMPUTED_FIELDS = {("Event", "source"), ("Job", "status.successful")}
+_RBAC = "rbac.authorization.k8s.io"
 _NO_SUCH_PATH = "the server could not find the requested resource"
 
 
@@ -66,7 +68,9 @@ class Endpoint:
             raise
         if isinstance(answer, _Stream):
             return Response(200, b"", answer)
-        return Response(201 if request.method == "POST" else 200, codec.encode(answer))
+        return Response(
+            201 if request.method == "POST" else 200, codec.encode(answer), content_type=codec.MEDIA_TYPE
+        )
 
     async def _answer(self, request: Request) -> "Document | _Stream":
         if not (match := _PATH.fullmatch(request.path)):
@@ -133,6 +137,8 @@ class Endpoint:
             raise unsupported(f"answer {request.method} {request.path}")
         if _NOT_STORED.fullmatch(str(resource)):
             raise unsupported(f"serve {resource}")
+        if self.roles is not None and resource.group == _RBAC and verb in ("create", "patch"):
+            raise unsupported("judge which rights a manager may grant")
         if resource.kind == "CustomResourceDefinition":
             raise unsupported("serve CRDs as objects", "call its install()")
         if request.content_type == codec.PATCH_TYPES["strategic"] and resource.built_in:
@@ -239,6 +245,8 @@ def _collection(kind: Kind, namespace: str, query: dict[str, str], request: Requ
     fields = FieldSelector.of(query.get("fieldSelector", ""))
     for path, _, _ in fields.terms:
         if path not in ("metadata.name", "metadata.namespace", *kind.selectable):
+            if (kind.resource.kind, path) in _COMPUTED_FIELDS:
+                raise unsupported(f"select a {kind.resource.kind} by {path}")
             raise bad_request(f"field label not supported: {path}")
     labels, metadata_only = (
         Selector(query.get("labelSelector", "")),

@@ -14,7 +14,7 @@ _TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "i
 _LENGTHS = {"object": "Properties", "array": "Items", "string": "Length"}
 _FORMATS: dict[str, Callable[[str], object]] = {
     "byte": lambda text: base64.b64decode(re.sub("[\r\n]", "", text), validate=True),
-    "date-time": datetime.fromisoformat,
+    "date-time": lambda text: datetime.strptime(re.sub(r"\.\d+", "", text.upper()), "%Y-%m-%dT%H:%M:%S%z"),
 }
 
 
@@ -111,7 +111,10 @@ def faults(value: Any, schema: Schema) -> Iterator[str]:
             yield f"Invalid value: a length of {len(value)} is not allowed"
     elif not isinstance(value, bool):
         yield from _faults_of_number(value, schema)
-    if isinstance(value, str) and not re.search(schema.get("pattern", ""), value):
+    # In Go, `$` does not match before a last newline.
+    if isinstance(value, str) and not re.search(
+        re.sub(r"(?<!\\)\$$", r"\\Z", schema.get("pattern", "")), value
+    ):
         yield f"Invalid value: should match '{schema['pattern']}'"
     if isinstance(value, dict):
         yield from (f"Required value: {name}" for name in schema.get("required", ()) if name not in value)

@@ -31,6 +31,8 @@ from volumectl.testing._fake._store import Document, Store
 NAMESPACES = Resource("v1", "Namespace", "namespaces", namespaced=False)
 _SET_BY_SERVER = ("creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "generation")
 _DEFAULT_GRACE = 30
+# What etcd takes by default.
+_MOST_BYTES = 1536 * 1024
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -115,8 +117,12 @@ class Write:
                 raise conflict(resource, self.key.name, f"Precondition failed: its {name} is not {value}")
         if resource == NAMESPACES:
             raise unsupported("delete a namespace")
-        if options.get("propagationPolicy") == "Foreground":
+        if (policy := options.get("propagationPolicy")) == "Foreground":
             raise unsupported("delete in the foreground")
+        if policy not in (None, "Background", "Orphan"):
+            raise invalid(resource, self.key.name, [Problem(("propagationPolicy",), "Unsupported value")])
+        if {"orphan", "foregroundDeletion"}.intersection(old["metadata"].get("finalizers", ())):
+            raise unsupported("act on a finalizer of the garbage collector")
         metadata, grace = dict(old["metadata"]), self._grace(old, options.get("gracePeriodSeconds"))
         if not (grace or metadata.get("finalizers")):
             self._save(None)
@@ -258,6 +264,10 @@ class Write:
             raise bad_request("the namespace of the object does not match the namespace on the request")
         if metadata.setdefault("name", self.key.name) != self.key.name:
             raise bad_request("the name of the object does not match the name on the request")
+        if new["kind"] != resource.kind:
+            raise bad_request(f"the kind of the object is not {resource.kind}")
+        if len(codec.encode(new)) > _MOST_BYTES:
+            raise unsupported("tell whether etcd would take an object of that size")
         if self.kind.has_generation:
             metadata["generation"] = self._generation(new)
         metadata.pop("managedFields", None)
