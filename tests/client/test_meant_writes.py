@@ -166,7 +166,8 @@ async def test_a_copy_by_msgspec_is_written_only_where_that_is_safe(kube_client,
 
 
 async def test_writes_that_could_mean_two_things_are_refused(kube_client, meta):
-    secret = await kube_client.get(official.V1Secret, (await kube_client.create(Secret(metadata=meta()))).key)
+    view = await kube_client.create(Secret(metadata=meta()))
+    secret = await kube_client.get(official.V1Secret, view.key)
     calls = {
         "kind is 'Secret'": lambda: kube_client.apply(Raw(kind="Secret", metadata=meta("b"))),
         "apiVersion is 'v2'": lambda: kube_client.create(Raw(apiVersion="v2", metadata=meta("b"))),
@@ -177,6 +178,10 @@ async def test_writes_that_could_mean_two_things_are_refused(kube_client, meta):
         "cannot change metadata.name": lambda: kube_client.update(
             secret, lambda it: setattr(it.metadata, "name", "b")
         ),
+        "metadata.lables was assigned": lambda: kube_client.update(
+            view, lambda it: setattr(it.metadata, "lables", {"a": "b"})
+        ),
+        "stringData holds text": lambda: kube_client.patch(view, {"stringData": {"k": b"raw"}}),
         "not an object that it returns": lambda: kube_client.update(secret, copy.deepcopy),
     }
     sent = requests_of(kube_client)

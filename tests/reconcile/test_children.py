@@ -83,7 +83,7 @@ CHANGES = [
     ),
     ({}, {"automountServiceAccountToken": False}),
     ({"hostNetwork": True}, {"hostNetwork": False}),
-    ({"serviceAccountName": "x", "serviceAccount": "x"}, {}),
+    ({"serviceAccountName": "x"}, {}),
     ({"priority": 1}, {"priority": None}),
     ({"securityContext": {"fsGroup": 7}}, {"securityContext": {}}),
     (
@@ -128,6 +128,25 @@ async def test_an_edit_of_our_field_is_mended_and_an_addition_goes_only_if_asked
         assert await family.is_silent()
     assert [each["name"] for each in pod_of(mended)["containers"]] == ["a", "main"][undo_edits:]
     assert mended["metadata"]["labels"]["team"] == "ops"
+
+
+async def test_annotations_that_are_copied_from_the_live_child_come_to_rest(family):
+    async def keep(manager, owner):
+        held = family.live[0]["metadata"]["annotations"] if family.live else {}
+        wanted = family.child(
+            "Deployment", metadata={"annotations": {**held, "mine": "1"}}, spec=workload(env=[OWN_NAME])
+        )
+        family.live = await manager.sync_children(owner, [wanted])
+
+    async with family.running(keep):
+        await family.at_rest()
+        assert await family.is_silent() and DIGEST in family.live[0]["metadata"]["annotations"]
+
+
+async def test_a_child_that_does_not_fit_its_schema_is_refused(family):
+    family.wanted = [family.child("Deployment", spec=workload(env=[{"name": "A", "value": 1}]))]
+    async with family.running():
+        assert family.errors and all(each.is_refusal and "was refused" in str(each) for each in family.errors)
 
 
 async def test_a_webhooks_changes_are_not_drift(family, control_plane):

@@ -9,6 +9,7 @@ from tests.support.managers import metric, settled, writes
 from tests.support.objects import claim, create, get_or_none, unstructured
 from tests.support.widgets import ConfigMap, Widget
 from volumectl import (
+    Condition,
     Conflict,
     CustomResource,
     Key,
@@ -267,3 +268,23 @@ async def test_a_condition_suits_a_schema_with_no_observed_generation(kube_clien
     done = await kube_client.set_condition(made, "Ready", True, reason="Yes")
     assert [each["reason"] for each in done["status"]["conditions"]] == ["Yes"]
     assert await kube_client.set_condition(done, "Ready", True, reason="Yes") is done
+
+
+async def test_conditions_come_to_rest_on_a_kind_with_no_status_subresource(kube_client, kube_namespace):
+    class Status(Model):
+        conditions: list[Condition] = []
+
+    class Flat(CustomResource, api_version="flat.volumectl.io/v1"):
+        status: Status | None = None
+
+    crd = Flat.crd()
+    del crd["spec"]["versions"][0]["subresources"]
+    await kube_client.apply(unstructured(crd))
+    kind = Unstructured.of("flat.volumectl.io/v1", "Flat")
+    done = await eventually(
+        lambda: kube_client.create(kind(metadata={"namespace": kube_namespace, "name": "f"}))
+    )
+    for name in "Ready", "Checked":
+        done = await kube_client.set_condition(done, name, True, reason="Yes")
+    for name in "Ready", "Checked":
+        assert await kube_client.set_condition(done, name, True, reason="Yes") is done

@@ -8,7 +8,7 @@ import ssl
 import aiohttp
 import pytest
 from aiohttp.test_utils import make_mocked_request
-from kubernetes.client import V1Container, V1Pod
+from kubernetes.client import V1Container, V1Eviction, V1Pod
 from msgspec import field
 
 from tests.support.managers import metric
@@ -193,7 +193,7 @@ async def test_a_patch_has_only_what_was_changed():
     async def inject(pod, request):
         pod.spec.containers[0].image = "other"
         pod.spec.containers.append(V1Container(name="sidecar"))
-        pod.metadata.labels = {"a/b~": "c"}
+        pod.metadata.labels, pod.metadata.name = {"a/b~": "c"}, "team-p"
         assert pod.metadata.managed_fields is None
 
     content = pod("ns", "p", "data", labels={"old": "x"})
@@ -203,8 +203,11 @@ async def test_a_patch_has_only_what_was_changed():
         {"op": "add", "path": "/metadata/labels/a~1b~0", "value": "c"},
         {"op": "add", "path": "/spec/containers/-", "value": to_json(V1Container(name="sidecar"))},
         {"op": "remove", "path": "/metadata/labels/old"},
+        {"op": "replace", "path": "/metadata/name", "value": "team-p"},
         {"op": "replace", "path": "/spec/containers/0/image", "value": "other"},
     ]
+    with pytest.raises(TypeError, match="subresource"):
+        manager.validator(V1Eviction)(inject)
     assert "is for a Pod" in (await review(manager, content, "Node"))["status"]["message"]
 
 

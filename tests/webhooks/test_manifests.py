@@ -66,6 +66,20 @@ def test_a_name_that_no_service_can_have_is_refused(capsys, name):
     assert "rename the manager" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("flag", "complaint"),
+    [
+        ("--print-deployment=", "names no image"),
+        ("--webhook-bind-address=:8080", "must differ"),
+        ("--webhook-cert-dir=certs", "absolute path"),
+    ],
+)
+def test_a_deployment_that_could_not_run_is_refused(capsys, flag, complaint):
+    with pytest.raises(SystemExit):
+        operator().main(["--print-deployment", flag])
+    assert complaint in capsys.readouterr().err
+
+
 def test_with_no_election_two_replicas_never_run(capsys):
     [deployment] = printed(capsys, operator(), "--print-deployment")
     assert (deployment["spec"]["replicas"], deployment["spec"]["strategy"]) == (1, {"type": "Recreate"})

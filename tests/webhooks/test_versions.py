@@ -21,7 +21,9 @@ from volumectl import (
     Manager,
     Model,
     Unstructured,
+    from_json,
     merge_crds,
+    to_json,
 )
 from volumectl.testing import ControlPlane, RunManager, check_conversions, eventually
 
@@ -144,11 +146,36 @@ def there_and_back(spec):
     [
         WHOLE | {"selector": {}, "tags": []},
         WHOLE | {"host": "Older than the pattern", "weight": 3},
+        WHOLE | {"mode": "former", "weight": 3},
         {"parts": [{}], "weight": 3},
     ],
 )
 def test_an_empty_field_and_an_object_that_no_longer_fits_come_back(spec):
     assert there_and_back(spec) == spec
+
+
+def test_a_field_that_a_converter_only_carries_along_is_kept_too():
+    manager = Manager("sites")
+    manager.converter(One, Two)(lambda site: Two(spec=from_json(Large, to_json(site.spec))))
+    manager.converter(Two, One)(lambda site: One(spec=from_json(Small, to_json(site.spec))))
+    old = convert(SITE, "v1", manager)
+    assert (old["spec"], convert(old, "v2", manager)) == ({"size": 2}, SITE)
+
+
+def test_the_kit_reaches_deep_fields_and_large_bounds():
+    class Shallow(CustomResource, api_version="example.com/v1", kind="Route"):
+        spec: dict[str, list[list[Small]]]
+        big: Annotated[int, Meta(ge=2**40)] = 2**40
+        many: Annotated[dict[str, bool], Meta(min_length=4)]
+
+    class Deep(Shallow, api_version="example.com/v2", kind="Route"):
+        spec: dict[str, list[list[Large]]]
+
+    manager = Manager("routes")
+    manager.converter(Shallow, Deep)(lambda it: Deep(spec=it.spec, big=it.big, many=it.many))
+    manager.converter(Deep, Shallow)(lambda it: Shallow(spec=it.spec, big=it.big, many=it.many))
+    with pytest.raises(AssertionError, match=r"spec\..* of Deep does not come back"):
+        check_conversions(manager, examples=20)
 
 
 def test_a_kept_field_that_no_longer_fits_takes_no_other_along():

@@ -9,7 +9,7 @@ from decimal import Decimal
 from cachetools import LRUCache
 
 # The server parses these as MicroTime, which it refuses without exactly six fraction digits.
-_MICRO_TIMES = frozenset({"acquireTime", "renewTime", "eventTime", "lastObservedTime"})
+_MICRO_TIMES = frozenset({"acquireTime", "renewTime", "pingTime", "eventTime", "lastObservedTime"})
 _MICROSECONDS: dict[str, Decimal | int] = {"ns": Decimal("0.001"), "us": 1, "\u00b5s": 1, "\u03bcs": 1}
 _MICROSECONDS |= {"ms": 10**3, "s": 10**6, "m": 60 * 10**6, "h": 3600 * 10**6}
 _TERM = rf"([0-9]{{1,19}}(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_MICROSECONDS)})"

@@ -142,6 +142,8 @@ class _Writer:
             same_kind = value_at(document.content, ("kind",)) in (ABSENT, self._to.kind)
         sent = {config.tag_field: config.tag} if config.tag_field else {}
         fields, is_known = fields_of(type(model)), ORIGIN in notes
+        if given and self._to.updates:
+            _require_declared(model, given, path)
         for field in fields:
             value, name = getattr(model, field.name), field.wire_name
             was = read.get(name, ABSENT)
@@ -309,6 +311,8 @@ class _Writer:
         if isinstance(value, timedelta):
             return format_duration(value)
         if isinstance(value, bytes | bytearray | memoryview):
+            if (self._to.kind, *path[:1]) == ("Secret", "stringData"):
+                raise ValueError("has bytes, where stringData holds text: put them in data")
             return self._bytes(bytes(value), official)
         return msgspec.to_builtins(value)
 
@@ -321,6 +325,13 @@ class _Writer:
         if data and is_official(type(self._to.target)) and not is_raw(data):
             raise ValueError("has bytes that could be raw or base64: give base64 as text, with .decode()")
         return format_bytes(data)
+
+
+def _require_declared(model: msgspec.Struct, assigned: Set[str], path: Path) -> None:
+    """A model takes any attribute. On a draft, one that its class did not set is meant as a field."""
+    for name in () if hasattr(model, "__post_init__") else assigned:
+        if not (name.startswith("_") or hasattr(type(model), name)):
+            raise _Refused((*path, name), f"was assigned, but {type(model).__name__} declares no such field")
 
 
 def _is_plain_default(value: Any, field: Field) -> bool:

@@ -60,7 +60,10 @@ async def _run(flags: argparse.Namespace) -> str:
         ]:
             raise Error("the CRD changed meanwhile: run this again")
         await client.patch_status(now, {"storedVersions": [storage["name"]]}, if_unchanged=True)
-    return f"{count} {spec['names']['plural']} are stored as {storage['name']}"
+    others = ", ".join(each["name"] for each in spec["versions"] if each["served"] and not each["storage"])
+    done = f"{count} {spec['names']['plural']} are stored as {storage['name']}"
+    # Its clients' records stay, and would fail every apply once it is gone.
+    return f"{done}. Before you remove {others}, set served=False and run this again" if others else done
 
 
 class _NotYet(Error):

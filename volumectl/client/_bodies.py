@@ -59,7 +59,9 @@ def object_body(obj: object, owner: object | None, *, applies: bool) -> Body:
     if applies and (resource.api_version, resource.kind) == ("v1", "Secret") and body.get("stringData"):
         # The server moves these to `data` with no owner, so no later apply could remove them.
         encoded = {
-            name: base64.b64encode(text.encode()).decode() for name, text in body.pop("stringData").items()
+            name: base64.b64encode(text.encode()).decode()
+            for name, text in body.pop("stringData").items()
+            if text is not None
         }
         body["data"] = (body.get("data") or {}) | encoded
     return {**body, "apiVersion": resource.api_version, "kind": resource.kind}

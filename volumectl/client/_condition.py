@@ -4,7 +4,7 @@ import re
 from typing import TypeVar
 
 from volumectl.api import Condition, to_json
-from volumectl.api.internal import definition_of, has_field, resource_of
+from volumectl.api.internal import definition_of, has_field, metadata_of, resource_of
 from volumectl.client._bodies import Body, step
 from volumectl.client._errors import BadRequest, Invalid
 from volumectl.client._session import Session
@@ -16,16 +16,31 @@ _PATH = ("status", "conditions")
 
 
 async def set_condition(session: Session, obj: T, wanted: Condition) -> T:
+    generation = None
+
     async def steps_for(stored: Body) -> list[Body]:
+        nonlocal generation
+        generation = stored["metadata"].get("generation")
         return _steps(type(obj), stored, wanted)
 
+    async def unobserve(stored: Body) -> list[Body]:
+        return [
+            step("remove", (*_PATH, number, "observedGeneration"))
+            for number, each in enumerate(stored["status"]["conditions"])
+            if each.get("type") == wanted.type and "observedGeneration" in each
+        ]
+
     try:
-        return await rewrite(session, obj, steps_for)
+        done = await rewrite(session, obj, steps_for)
     except (BadRequest, Invalid) as error:
         if not re.search(r'unknown field "status\.conditions\[\d+]\.observedGeneration"', error.message):
             raise
-    wanted.observed_generation = None
-    return await rewrite(session, obj, steps_for)
+        wanted.observed_generation = None
+        return await rewrite(session, obj, steps_for)
+    if metadata_of(done).generation == generation or session.is_dry:
+        return done
+    # With no status subresource each write makes a generation, so none could ever be the observed one.
+    return await rewrite(session, done, unobserve)
 
 
 def _steps(kind: type, stored: Body, wanted: Condition) -> list[Body]:

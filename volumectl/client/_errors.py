@@ -58,7 +58,8 @@ class ApiError(Error):
         if _DENIAL.search(self.message):
             return True
         if self.code >= 500:
-            return self.reason == "InternalError"
+            # An apply that does not fit the schema is answered so.
+            return self.reason == "InternalError" or self.message.startswith("failed to create typed patch")
         return self.code >= 400 and self.code not in (401, 404, 408, 409, 410, 429)
 
 

@@ -26,8 +26,11 @@ _BACKOFF = tenacity.wait_random_exponential(multiplier=0.01, max=1)
 
 
 async def update(session: Session, obj: T, change: Callable[[T], object]) -> T:
-    def steps_for(stored: Body) -> Awaitable[list[Body]]:
-        return steps_of(change, decode(type(obj), codec.encode(stored), Key.of(obj)), stored)
+    async def steps_for(stored: Body) -> list[Body]:
+        steps = await steps_of(change, decode(type(obj), codec.encode(stored), Key.of(obj)), stored)
+        if fixed := [each["path"] for each in steps if each["path"] in _IDENTITY]:
+            raise ValueError(f"update() cannot change {fixed[0][1:].replace('/', '.')}")
+        return steps
 
     return await rewrite(session, obj, steps_for)
 
@@ -73,10 +76,7 @@ async def steps_of(change: Callable[[T], object], draft: T, stored: Body) -> lis
         raise TypeError(
             "update() sends what the function does to its argument, not an object that it returns"
         )
-    steps = list(steps_between(before, plain(draft, to), stored))
-    if fixed := [each["path"] for each in steps if each["path"] in _IDENTITY]:
-        raise ValueError(f"update() cannot change {fixed[0][1:].replace('/', '.')}")
-    return steps
+    return list(steps_between(before, plain(draft, to), stored))
 
 
 async def _send(session: Session, target: Target, stored: Body, steps: list[Body]) -> bytes:

@@ -1,7 +1,7 @@
 """What this package offers the layers above it, beyond its public names. It is no promise to users."""
 
 from volumectl.client._bodies import Body, key_in, object_body, step
-from volumectl.client._child import Child, annotated, is_controlled
+from volumectl.client._child import DIGEST, Child, annotated, is_controlled
 from volumectl.client._config import InProcess, Kubeconfig
 from volumectl.client._documents import MAX_BYTES, parse_all
 from volumectl.client._errors import Misnamed, error_from, has_cause
@@ -14,6 +14,7 @@ from volumectl.client._tls import load_pair
 from volumectl.client._update import steps_of
 
 __all__ = [
+    "DIGEST",
     "MAX_BYTES",
     "REQUEST_TIMEOUT",
     "Body",

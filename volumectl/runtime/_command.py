@@ -197,6 +197,8 @@ def _asked_for(
     operator: Operator, flags: argparse.Namespace, argv: Sequence[str]
 ) -> list[dict[str, Any]] | None:
     webhooks, image = _value_of(flags, "print_webhooks"), _value_of(flags, "print_deployment")
+    if image == "":
+        raise Error("--print-deployment= names no image")
     if not (flags.print_crds or flags.print_rbac or webhooks or image):
         return None
     plan, account = operator.plan(), _account(flags.service_account or operator.name)

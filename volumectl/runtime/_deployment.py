@@ -31,6 +31,10 @@ def deployment(plan: Plan, account: Key, image: str, flags: Sequence[str]) -> di
     if webhooks:
         ports["webhooks"] = _port(settings.webhook_bind_address, PORT)
         arguments.append(f"--webhook-bind-address=:{ports['webhooks']}")
+    if len({*ports.values()}) < len(ports):
+        raise ConfigError(f"the ports of {', '.join(ports)} must differ")
+    if settings.webhook_cert_dir and not str(settings.webhook_cert_dir).startswith("/"):
+        raise ConfigError("in a Deployment, --webhook-cert-dir must be an absolute path")
     if settings.leader_elect:
         # The default follows --controllers, so a rollout that changed those would have two leaders.
         arguments.append(f"--leader-election-id={plan.lease_name}")

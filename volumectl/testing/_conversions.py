@@ -13,8 +13,8 @@ from volumectl.api.internal import definition_of, resource_of
 
 Schema = dict[str, Any]
 
-# Deeper than this, only required fields are made: an embedded pod template has thousands of others.
-_OPTIONAL_DEPTH = 4
+# Deeper than this, a part of more fields gets only its required ones: a pod template has thousands.
+_OPTIONAL_DEPTH, _MOST_FIELDS = 4, 50
 _MOST_ITEMS = 3
 
 
@@ -98,9 +98,7 @@ def _values(schema: Schema, depth: int) -> st.SearchStrategy[Any]:
         case "object":
             return _objects(schema, depth)
         case "array":
-            least = schema.get("minItems", 0)
-            most = max(least, min(_MOST_ITEMS, schema.get("maxItems", _MOST_ITEMS)))
-            return st.lists(_values(schema["items"], depth + 1), min_size=least, max_size=most)
+            return st.lists(_values(schema["items"], depth + 1), **_sizes(schema, "Items"))
         case "string":
             return _texts(schema)
         case "boolean":
@@ -110,20 +108,34 @@ def _values(schema: Schema, depth: int) -> st.SearchStrategy[Any]:
                 schema.get("minimum"), schema.get("maximum"), allow_nan=False, allow_infinity=False
             )
     # An int-or-string, a quantity and a free-form field all take a number.
-    return st.integers(schema.get("minimum", -(2**31)), schema.get("maximum", 2**31 - 1))
+    least = schema.get("minimum", min(schema.get("maximum", 0), 0) - 2**31)
+    return st.integers(least, schema.get("maximum", max(least, 0) + 2**31 - 1))
 
 
 def _objects(schema: Schema, depth: int) -> st.SearchStrategy[Any]:
     if isinstance(each := schema.get("additionalProperties"), dict):
-        return st.dictionaries(st.text(min_size=1), _values(each, depth + 1), max_size=_MOST_ITEMS)
+        return st.dictionaries(st.text(min_size=1), _values(each, depth + 1), **_sizes(schema, "Properties"))
     fields = schema.get("properties", {})
     # The server fills in each default before a converter sees the object.
     present = [name for name in fields if name in schema.get("required", ()) or "default" in fields[name]]
-    optional = [name for name in fields if name not in present and depth < _OPTIONAL_DEPTH]
+    is_whole = depth < _OPTIONAL_DEPTH or _count(schema) <= _MOST_FIELDS
+    optional = [name for name in fields if name not in present and is_whole]
     return st.fixed_dictionaries(
         {name: _values(fields[name], depth + 1) for name in present},
         optional={name: _values(fields[name], depth + 1) for name in optional},
     )
+
+
+def _count(schema: Any) -> int:
+    if not isinstance(schema, dict):
+        return 0
+    parts = *schema.get("properties", {}).values(), schema.get("items"), schema.get("additionalProperties")
+    return 1 + sum(map(_count, parts))
+
+
+def _sizes(schema: Schema, of: str) -> dict[str, Any]:
+    least = schema.get(f"min{of}", 0)
+    return {"min_size": least, "max_size": max(least, min(_MOST_ITEMS, schema.get(f"max{of}", _MOST_ITEMS)))}
 
 
 def _texts(schema: Schema) -> st.SearchStrategy[str]:

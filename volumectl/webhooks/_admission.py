@@ -22,6 +22,7 @@ from volumectl.webhooks._request import AdmissionRequest, Denied, Operation, Use
 _NULL = msgspec.Raw(b"null")
 # The share of the server's timeout that a function gets, so that our refusal arrives in time.
 _OWN_SHARE = 0.9
+_OF_SUBRESOURCES = {("policy", "Eviction"), ("authentication.k8s.io", "TokenRequest")}
 
 
 class _Kind(msgspec.Struct):
@@ -68,6 +69,8 @@ class Hook:
             raise ValueError(f"failure_policy is Fail or Ignore, not {self.failure_policy!r}")
         if self.timeout not in range(1, 31):
             raise ValueError(f"timeout is a whole number of seconds from 1 to 30, not {self.timeout!r}")
+        if (self.resource.group, self.resource.kind) in _OF_SUBRESOURCES:
+            raise TypeError(f"a {self.resource.kind} is written to a subresource, and those are not judged")
         codec.decoder_for(self.kind)  # A type that cannot stand is refused now.
 
     def __str__(self) -> str:

@@ -18,8 +18,10 @@ import msgspec
 from volumectl.api import DecodeError, Error, Key, to_json
 from volumectl.api.internal import (
     ABSENT,
+    FREE_FORM,
     Path,
     Resource,
+    Schema,
     codec,
     definition_of,
     part_at,
@@ -88,6 +90,8 @@ class Converters:
     def require_complete(self, crd: Body) -> None:
         """Raises unless each version of that CRD can become each other."""
         spec = crd["spec"]
+        for each in self.kinds:
+            _schema_of(each)  # Now, as that would hold up the first call.
         schemas = {each["name"]: _shape(each["schema"]) for each in spec["versions"]}
         first, *others = schemas.values()
         if crd["metadata"]["name"] not in self.crd_names and all(each == first for each in others):
@@ -152,7 +156,7 @@ class Converters:
         try:
             if not isinstance(result := self._functions[source, target](obj), target):
                 raise TypeError(f"it returned a {type(result).__name__}, not a {target.__name__}")
-            body = _body(to_json(result))
+            body = _pruned(_body(to_json(result)), _schema_of(target))
         except Exception as error:
             raise ConversionFailed(reported(_title(source, resource, key), error, resource)) from None
         return {
@@ -187,6 +191,26 @@ def _kept_for(kind: type) -> str:
 
 def _body(content: Body) -> Body:
     return {name: value for name, value in content.items() if name not in _HEAD}
+
+
+@functools.cache
+def _schema_of(kind: Any) -> Schema:
+    schema: Schema = kind.crd()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    return schema
+
+
+def _pruned(value: Any, schema: Schema) -> Any:
+    """As the server will keep it. A model carries undeclared fields, which would seem to come back."""
+    if isinstance(value, list):
+        return [_pruned(each, schema.get("items", FREE_FORM)) for each in value]
+    if not isinstance(value, dict):
+        return value
+    others = schema.get("additionalProperties", FREE_FORM if FREE_FORM.items() <= schema.items() else None)
+    return {
+        name: _pruned(each, inner)
+        for name, each in value.items()
+        if (inner := schema.get("properties", {}).get(name, others)) is not None
+    }
 
 
 def _fits(kind: type, content: Body) -> bool:

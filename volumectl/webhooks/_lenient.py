@@ -41,7 +41,17 @@ def _part(annotation: Any, content: Any) -> Any:
         return [_part(parts[0], each) for each in content]
     if origin is dict and type(content) is dict:
         return {name: _part(parts[1], each) for name, each in content.items()}
-    return _empty(annotation) if content is ABSENT else convert(content, annotation)
+    if content is ABSENT:
+        return _empty(annotation)
+    choices = _choices(annotation)
+    is_former_choice = content not in choices and type(content) in map(type, choices)
+    return content if is_former_choice else convert(content, annotation)
+
+
+def _choices(annotation: Any) -> list[Any]:
+    if isinstance(annotation, enum.EnumType):
+        return [each.value for each in list[enum.Enum](annotation)]
+    return list(get_args(annotation)) if get_origin(annotation) is Literal else []
 
 
 def _model(annotation: Any, content: dict[str, Any]) -> Any:
@@ -52,15 +62,15 @@ def _model(annotation: Any, content: dict[str, Any]) -> Any:
     fields = [
         each for each in msgspec.structs.fields(annotation) if each.required or each.encode_name in content
     ]
-    return kind(**{each.name: _part(each.type, content.get(each.encode_name, ABSENT)) for each in fields})
+    values = {each.name: _part(each.type, content.get(each.encode_name, ABSENT)) for each in fields}
+    try:
+        return kind(**values)
+    except (ValueError, TypeError) as error:
+        raise DecodeError(f"does not fit {kind.__name__}: {error}") from None
 
 
 def _empty(annotation: Any) -> Any:
-    if get_origin(annotation) is Literal:
-        return get_args(annotation)[0]
-    if isinstance(annotation, enum.EnumType):
-        return next(iter(annotation))
-    for content in _EMPTY:
+    for content in (*_choices(annotation), *_EMPTY):
         with contextlib.suppress(DecodeError):
             return convert(content, annotation)
     raise DecodeError(f"lacks a field of the type {annotation}, which has no empty value")
