@@ -17,6 +17,7 @@ from volumectl.controllers.smb._contract import Domain, Export
 from volumectl.controllers.smb._server import _domain, _files
 from volumectl.controllers.smb._server._audit import Audit
 from volumectl.controllers.smb._server._programs import Programs, SambaError
+from volumectl.testing import eventually
 
 DIRECTORY = {"realm": "corp.test", "nameServers": ["192.0.2.53"], "joinSecret": "join"}
 
@@ -81,6 +82,9 @@ async def test_a_class_decides_what_a_service_and_a_domains_pod_get(cluster, run
         assert await cluster.find(Service) == service
         await cluster.edit(smb_class, serviceAnnotations=None, allowedServiceAnnotations=None)
         await cluster.child(Service, lambda it: "annotations" not in it["metadata"])
+        # A class for other namespaces says nothing of this one's Secrets.
+        await cluster.edit(smb_class, namespaceSelector={"matchLabels": {"team": "another"}})
+        await eventually(lambda: cluster.find(Deployment, "thief"))
     assert (await cluster.find(Deployment))["metadata"]["generation"] == 1
 
 
@@ -190,3 +194,17 @@ def test_addresses_that_samba_logs_alike_are_blamed_on_neither_user():
     audit = Audit([share], "/shares", {"a+b@c.d": "alice", "a'b@c.d": "bob"})
     prefix = audit.settings(share)["full_audit:prefix"].replace("%U", "a_b_c.d")
     assert json.loads(audit.entry(f"{prefix}|unlinkat|ok|/shares/0/a"))["user"] == "a_b_c.d"
+
+
+@pytest.mark.parametrize(
+    ("said", "paths"),
+    [
+        ("unlinkat|ok|/shares/0/keep.txt|x", ("keep.txt|x", None)),
+        ("openat|ok|w|/shares/0/real|x/f", ("real|x/f", None)),
+        ("renameat|ok|/shares/0/a|b|/shares/0/c|d", ("a|b", "c|d")),
+    ],
+)
+def test_a_separator_in_a_name_does_not_blame_another_file(said, paths):
+    audit = Audit([share := Export("data", "0", False, None)], "/shares")
+    record = json.loads(audit.entry(f"{audit.settings(share)['full_audit:prefix']}|{said}"))
+    assert (record["path"], record.get("to")) == paths

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import math
 import os
 import uuid
 
@@ -28,8 +29,11 @@ from smbprotocol.session import Session
 from smbprotocol.tree import TreeConnect
 
 from tests.controllers.smb.samba import IS_ROOT, temporary_server, wait
+from volumectl.controllers.smb._server._names import obstacle_to_mapping
 
 pytestmark = pytest.mark.skipif(not IS_ROOT, reason="acting as another user needs root")
+# Another account has each of these users, with another group.
+SHARED_UIDS = [(1000, 3000), (0, 3000), (65534, 3000)]
 EMAIL = "o'brien+x@mail.example.com"
 
 
@@ -39,6 +43,7 @@ def office():
         exports = [
             *map(server.share, ["data", "names", "audited"]),
             server.share("app", run_as=(1000, 2000)),
+            *(server.share(f"as-{uid}-{gid}", run_as=(uid, gid)) for uid, gid in SHARED_UIDS),
             server.share("mixed", users=["alice", "bob"], read_only_users=["bob"]),
             server.share("nobody", users=[]),
             server.share("binned", recycles=True),
@@ -87,6 +92,19 @@ def test_clients_act_as_the_application_and_change_no_owner(office):
         "new": (1000, 2000, 0o664),
     }
     assert (top / "settings").read_text() == "uploaded"
+
+
+@pytest.mark.parametrize(("uid", "gid"), SHARED_UIDS)
+def test_each_share_has_its_own_group_and_no_other_shares(office, uid, gid):
+    top = office.paths[name := f"as-{uid}-{gid}"]
+    top.chmod(0o777)
+    for group in gid, 2000, 65534:
+        (top / str(group)).write_text("old")
+        os.chown(top / str(group), 5, group)
+        (top / str(group)).chmod(0o660)
+    office.smbclient(name, f"put up new; put up {gid}; put up 2000; put up 65534")
+    assert ((top / "new").stat().st_uid, (top / "new").stat().st_gid) == (uid, gid)
+    assert {each.name for each in top.iterdir() if each.read_text() == "uploaded"} == {"new", str(gid)}
 
 
 def test_a_client_that_asks_to_cache_may_not_and_sees_a_pods_write(office, opened):
@@ -222,3 +240,13 @@ def test_a_share_whose_names_the_mapping_would_hide_keeps_its_short_names():
         assert [name for name, each in listings.items() if "at-12" in each] == ["plain"]
         assert odd["mac"] in listings["mac"]
         assert r"as it has b'private/caf\xe9'" in server.log
+
+
+def test_a_tree_that_is_too_deep_to_search_gets_short_names(tmp_path):
+    folder = os.open(tmp_path, os.O_RDONLY)
+    for _ in range(20):
+        os.mkdir("d" * 250, dir_fd=folder)
+        folder, above = os.open("d" * 250, os.O_RDONLY, dir_fd=folder), folder
+        os.close(above)
+    os.close(folder)
+    assert obstacle_to_mapping(tmp_path, 0, 0, math.inf) == "it cannot be searched: File name too long"

@@ -34,8 +34,8 @@ class Caches:
             found = self.classes.lister.get(Key("", smb.spec.class_name))
             terms = found.spec if found else None
         claims = {key.name: self.use_of(key) for key in claims_of_smb(smb)}
-        is_joins = self.classes_by_join_secret.count(smb.spec.users_secret or "") > 0
-        return Observed(smb, default_image, terms, namespace.metadata.labels, claims, is_joins)
+        joining = self.classes_by_join_secret.get(smb.spec.users_secret or "")
+        return Observed(smb, default_image, terms, namespace.metadata.labels, claims, joining)
 
     def use_of(self, claim: Key) -> ClaimUse:
         return ClaimUse(

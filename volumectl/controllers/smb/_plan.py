@@ -9,7 +9,7 @@ from volumectl.api.views import PersistentVolumeClaim
 from volumectl.controllers.smb._access import missing_groups
 from volumectl.controllers.smb._contract import problem_with_names
 from volumectl.controllers.smb._views import Deployment, Pod
-from volumectl.controllers.smb.types import SMB, ServiceType, Share, SMBClassSpec
+from volumectl.controllers.smb.types import SMB, ServiceType, Share, SMBClass, SMBClassSpec
 
 NAME_LABEL = "volumectl.io/smb"
 # Tells an SMB's pods from those of an earlier one of its name.
@@ -39,8 +39,8 @@ class Observed:
     smb_class: SMBClassSpec | None
     namespace_labels: Mapping[str, str]
     claims: Mapping[str, ClaimUse]
-    # Whether some class names its usersSecret as the join account.
-    uses_join_secret: bool = False
+    # The classes that name its usersSecret as the join account.
+    joining: Sequence[SMBClass] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,8 +121,10 @@ def _users_problem(observed: Observed, terms: SMBClassSpec) -> str:
         )
     if not spec.users_secret:
         return "It needs a usersSecret, as its class has no activeDirectory."
-    if observed.uses_join_secret:
-        return f"The Secret {spec.users_secret} is a class's join account, and cannot be a usersSecret."
+    for each_class in observed.joining:
+        if not _class_refusal(observed.smb, each_class.spec, observed.namespace_labels):
+            whose = f"the join account of the SMBClass {each_class.metadata.name}"
+            return f"The Secret {spec.users_secret} is {whose}, and cannot be a usersSecret."
     meant: dict[str, str] = {}
     for each in spec.logins:
         if meant.setdefault(each.email.lower(), each.user) != each.user:

@@ -37,7 +37,7 @@ class ConfigMap(Object, api_version="v1"):
         return [
             f"shares[{number}].{name}"
             for number, (was, now) in pairs
-            for name in now or ["name"]
+            for name in (was | now if now else ["name"])
             if was.get(name) != now.get(name)
         ]
 

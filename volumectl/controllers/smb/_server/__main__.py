@@ -79,8 +79,9 @@ def _parse_flags() -> argparse.Namespace:
 
 
 def _serve(config: _contract.Config, flags: argparse.Namespace, stop: threading.Event) -> None:
-    deadline = time.monotonic() + _LONGEST_SEARCH
-    shares = [_mounted(export, flags.shares, deadline) for export in config.shares]
+    start, part = time.monotonic(), _LONGEST_SEARCH / (len(config.shares) or 1)
+    # What one share leaves of its time goes to the next.
+    shares = [_mounted(it, flags.shares, start + part * number) for number, it in enumerate(config.shares, 1)]
     freeze_modes_and_owners()
     only = {"interfaces": flags.address, "bind interfaces only": "yes"} if flags.address else {}
     samba, secret = Samba(config, shares, flags.state, {"smb ports": flags.port, **only}), None
@@ -88,7 +89,7 @@ def _serve(config: _contract.Config, flags: argparse.Namespace, stop: threading.
     def follow_secret() -> None:
         nonlocal secret
         if not config.domain and secret != (secret := read_secret(flags.users)):
-            _load_users(samba, secret or {})
+            _load_users(samba, config, secret or {})
 
     follow_secret()
     try:
@@ -121,7 +122,7 @@ def _mounted(export: _contract.Export, root: Path, deadline: float) -> Mounted:
     return Mounted(export, path, owner, maps_names=not obstacle)
 
 
-def _load_users(samba: Samba, secret: dict[str, bytes]) -> None:
+def _load_users(samba: Samba, config: _contract.Config, secret: dict[str, bytes]) -> None:
     if not secret:
         raise _NoUsers("It is missing or empty.")
     users = parse_users(secret)
@@ -129,6 +130,10 @@ def _load_users(samba: Samba, secret: dict[str, bytes]) -> None:
         raise _NoUsers(f"It has no usable user: {'; '.join(users.problems)}.")
     for problem in users.problems:
         _log(f"Left out of the users: {problem}.")
+    for name in sorted(
+        {name.lower() for it in config.shares for name in it.read_only_users} - {*users.passwords}
+    ):
+        _log(f"The read-only user {name!r} is not in the Secret. If it is mistyped, that user can write.")
     samba.set_users(users.passwords)
     _log(f"Users loaded: {len(users.passwords)}.")
 

@@ -51,7 +51,11 @@ class Audit:
             case [self._mark, directory, client, user, call, "ok", *paths] if call in _ACTIONS and paths:
                 if call == "openat" and paths.pop(0) != "w":
                     return None
-                inside = [each.removeprefix(f"{self._root}/{directory}/") for each in paths]
+                # Where names are not mapped, one can hold the separator.
+                text, top = "|".join(paths), f"{self._root}/{directory}/"
+                has_two = call in ("renameat", "linkat")
+                parts = text.split(f"|{top}" if f"|{top}" in text else "|", 1) if has_two else [text]
+                inside = [each.removeprefix(top) for each in parts]
                 record = {"audit": _ACTIONS[call], "time": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"}
                 record |= {
                     "user": self._users.get(user, user),

@@ -1,7 +1,7 @@
 """The text of the files that Samba reads."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -121,7 +121,7 @@ def standalone(state: Path, host: str) -> dict[str, object]:
 
 
 def smb_conf(
-    shares: Iterable[Mounted], own: Mapping[str, object], naming: Naming, audit: Audit | None
+    shares: Sequence[Mounted], own: Mapping[str, object], naming: Naming, audit: Audit | None
 ) -> str:
     settings = {
         **own,
@@ -129,9 +129,10 @@ def smb_conf(
         "log level": "0 auth_audit:2" + " full_audit:1" * bool(audit),
         "catia:mappings": _NAME_MAP,
     }
-    return "\n".join(
-        [section("global", settings) + _POLICY, *(_share(each, naming, audit) for each in shares)]
-    )
+    # Samba takes the group of the first account that has the UID. An SMB with no runAs may rely on that.
+    forces_groups = any(each.export.run_as for each in shares)
+    sections = (_share(each, naming, audit, forces_groups) for each in shares)
+    return "\n".join([section("global", settings) + _POLICY, *sections])
 
 
 def passwd(uids: Mapping[str, int], owners: Iterable[Owner]) -> str:
@@ -155,7 +156,7 @@ def username_map(users: Collection[str], logins: Mapping[str, str]) -> str:
     return known + "".join(f"!{_GUEST} = {account(user)}\n" for user in users)
 
 
-def _share(share: Mounted, naming: Naming, audit: Audit | None) -> str:
+def _share(share: Mounted, naming: Naming, audit: Audit | None, forces_group: bool) -> str:
     export = share.export
     readers = [*map(naming.user, export.read_only_users), *map(naming.group, export.read_only_groups)]
     settings = {
@@ -164,7 +165,8 @@ def _share(share: Mounted, naming: Naming, audit: Audit | None) -> str:
         "read only": "yes" if export.read_only or None in readers else "no",
         # Acting as the files' owner gives write access with no chown and no chmod.
         "force user": share.owner.account,
-        # The audit comes first, where a name can hold no line break.
+        **({"force group": f"group~{share.owner.gid}"} if forces_group else {}),
+        # The audit comes first, where a mapped name holds no line break.
         "vfs objects": "full_audit " * bool(audit)
         + "catia " * share.maps_names
         + "recycle" * export.recycles,

@@ -18,20 +18,24 @@ _UNMAPPABLE = re.compile("[\uf001-\uf027\udc80-\udcff]")
 
 def obstacle_to_mapping(top: Path, uid: int, gid: int, deadline: float) -> str | None:
     """As that user sees it, since the server's root may not enter others' directories."""
-    waiting = [os.fsencode(top)]
-    with _acting_as(uid, gid):
-        while waiting:
-            with (
-                contextlib.suppress(PermissionError, FileNotFoundError),
-                os.scandir(waiting.pop()) as entries,
-            ):
-                for entry in entries:
-                    if _UNMAPPABLE.search(entry.name.decode(errors="surrogateescape")):
-                        return f"it has {os.path.relpath(entry.path, os.fsencode(top))!r}"
-                    if time.monotonic() > deadline:
-                        return "it is too large to search"
-                    if entry.is_dir(follow_symlinks=False):
-                        waiting.append(entry.path)
+    try:
+        with _acting_as(uid, gid):
+            return _search(os.fsencode(top), deadline)
+    except OSError as error:
+        return f"it cannot be searched: {error.strerror}"
+
+
+def _search(top: bytes, deadline: float) -> str | None:
+    waiting = [top]
+    while waiting:
+        with contextlib.suppress(PermissionError, FileNotFoundError), os.scandir(waiting.pop()) as entries:
+            for entry in entries:
+                if _UNMAPPABLE.search(entry.name.decode(errors="surrogateescape")):
+                    return f"it has {os.path.relpath(entry.path, top)!r}"
+                if time.monotonic() > deadline:
+                    return "it is too large to search"
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)
     return None
 
 
