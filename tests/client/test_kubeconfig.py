@@ -6,6 +6,7 @@ import contextlib
 import json
 import logging
 import sys
+from urllib.parse import unquote_to_bytes
 
 import pytest
 import yaml
@@ -16,6 +17,8 @@ from tests.support.managers import process
 from volumectl import Client, ConfigError, CredentialError, Error, TransportError
 from volumectl.api.views import Namespace
 from volumectl.client._config import load_config
+from volumectl.client._credentials import _reread, read_stored
+from volumectl.client._kubeconfig import User
 
 pytestmark = pytest.mark.usefixtures("home")
 
@@ -160,6 +163,24 @@ async def test_a_token_file_outranks_a_token(tmp_path, parts, agreed_user):
     (tmp_path / "token").write_text(parts.token)
     config = parts.config(user={"token": parts.admin_token, "tokenFile": "token"})
     assert await agreed_user(save(tmp_path / "config", config)) == ACCOUNT
+
+
+def test_a_token_file_that_is_emptied_does_not_bring_the_inline_token_back(tmp_path):
+    (file := tmp_path / "token").write_text("new")
+    first = read_stored(user := User(token="old", token_file=str(file)))
+    file.write_text("")
+    assert _reread(user, first).authorization == "Bearer new"
+
+
+@pytest.mark.parametrize("login", ["u:p%E2%82%AC", "u%3Ax:p"])
+async def test_a_proxy_gets_the_credentials_that_kubectl_sends(
+    tmp_path, parts, control_plane, agreed_user, login
+):
+    async with relay("127.0.0.1", control_plane, connect=True) as (port, heads):
+        config = parts.config()
+        config["clusters"][0]["cluster"]["proxy-url"] = f"http://{login}@127.0.0.1:{port}"
+        assert await agreed_user(save(tmp_path / "config", config)) == ACCOUNT
+    assert len(heads) > 1 and all(base64.b64encode(unquote_to_bytes(login)) in each for each in heads)
 
 
 async def test_impersonation_is_honoured(tmp_path, parts, agreed_user):

@@ -185,6 +185,29 @@ async def test_a_silent_watch_is_replaced_within_35_s():
     assert script.requests[2] == "watch 10"
 
 
+@pytest.mark.parametrize(
+    "barren", [[], [1.5, TransportError("cut")], [11, status(500)]], ids=["silent", "cut", "error"]
+)
+async def test_watches_that_open_and_never_deliver_are_made_up_for_by_a_list(barren):
+    class Hiding(Script):
+        def _next(self, request, otherwise):
+            changed = [event("ADDED", item("b", 15)), bookmark(20, end=True)]
+            return super()._next(request, changed if request == "stream" else barren)
+
+    script = Hiding(SYNCED)
+    async with SharedInformerFactory(script) as factory:
+        informer = factory.informer(ConfigMap)
+        await asyncio.sleep(100)
+        assert [each.name for each in informer.lister.list_keys()] == ["b"]
+        assert script.requests.count("stream") == 2
+
+
+async def test_a_stream_of_another_kind_is_no_list():
+    other = [event("ADDED", {"kind": "Secret", **item("b", 15)}), bookmark(20, end=True)]
+    script = Script(SYNCED, [status(410)], other, page("a"))
+    assert await run(script) == (["a"], ["a"])
+
+
 async def test_a_watch_that_waited_for_its_connection_still_gets_its_full_time(caplog):
     class Crowded(Script):
         @contextlib.asynccontextmanager

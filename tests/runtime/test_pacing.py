@@ -11,9 +11,10 @@ import pytest
 from tests.support.managers import metric
 from tests.support.objects import config_map
 from tests.support.widgets import ConfigMap
-from volumectl import Key, NotFound, Result, TerminalError
+from volumectl import Key, NotFound, Result, TerminalError, Watch
 from volumectl.api.internal import resource_of
 from volumectl.client.internal import Write, write_scope
+from volumectl.runtime import _pacing
 from volumectl.workqueue import ExponentialLimiter
 
 pytestmark = pytest.mark.looptime
@@ -245,3 +246,22 @@ async def test_a_key_rests_between_its_passes_and_misses_no_change(declare, sour
         await asyncio.sleep(60)
     assert [each - passes[0] for each in passes] == pytest.approx([0, 5, 7, 10], abs=0.11)
     assert seen[2:] == [("b", {}), ("a", {"n": "69"})]
+
+
+@pytest.mark.parametrize(("keys", "children"), [(80, 1), (1, 30)])
+async def test_any_number_of_stamped_objects_is_slowed(source, offline_manager, monkeypatch, keys, children):
+    monkeypatch.setattr(_pacing, "_KEYS", 60)
+    monkeypatch.setattr(_pacing, "_EVENTS", 8)
+    for number in range(keys):
+        source.put(config_map("ns", str(number)))
+    manager = offline_manager()
+    parents, kids = (manager.informer(ConfigMap, namespace=each) for each in ("ns", "kids"))
+
+    @manager.controller(parents, watches=[Watch(kids, lambda it: [Key("ns", it.key.name.partition("-")[0])])])
+    async def reconcile(key):
+        for number in range(children):
+            await write(source, Key("kids", f"{key.name}-{number}"), answer_after=0.002)
+
+    async with manager:
+        await asyncio.sleep(3)
+        assert len(manager.internal.lifecycle.statistics().controllers[0].slowed) == keys

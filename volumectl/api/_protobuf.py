@@ -103,6 +103,8 @@ class _Protobuf:
         if objects := [data for name, data in events if name not in ("ERROR", "BOOKMARK")]:
             self._check(self._event_checker, objects)
         for name, data in events:
+            if name == "BOOKMARK":  # Each list ends with one.
+                wire.require_kind(self._resource, _parse(self._item, data).f1.f2)
             yield data if name == "ERROR" else wire.WatchEvent(name, _Item(self, _parse(self._item, data).f2))
 
     def as_json(self, data: bytes, kind: Any = None) -> bytes:

@@ -120,6 +120,12 @@ def require_list_of(resource: Resource, api_version: str, kind: str) -> None:
         raise ValueError(f"it is a {kind[:64]} of {api_version[:64] or 'no version'}")
 
 
+def require_kind(resource: Resource, kind: str) -> None:
+    """The same for an event, as a list can come as a stream of those."""
+    if resource.built_in and kind not in ("", resource.kind, "PartialObjectMetadata"):
+        raise ValueError(f"it is about a {kind[:64]}")
+
+
 class _JsonPage(msgspec.Struct, rename="camel"):
     metadata: ListMetadata
     # Go sends null for none. It is never left out.
@@ -136,6 +142,7 @@ class _JsonEvent(msgspec.Struct, gc=False):
 _decode_page = cutting_if_too_deep(msgspec.json.Decoder(_JsonPage).decode)
 _decode_event = cutting_if_too_deep(msgspec.json.Decoder(_JsonEvent).decode)
 _decode_header = msgspec.json.Decoder(Header).decode
+_decode_text = msgspec.json.Decoder(str).decode
 # An object's fields, each still undecoded.
 split = cutting_if_too_deep(msgspec.json.Decoder(dict[str, Raw]).decode)
 
@@ -162,6 +169,8 @@ class _Json:
     def events(self, frames: Iterable[bytes]) -> Iterable[WatchEvent | bytes]:
         for event in map(_decode_event, filter(None, frames)):
             name, parts = event.type, event.object
+            if name != "ERROR" and "kind" in parts:
+                require_kind(self._resource, _decode_text(parts["kind"]))
             yield codec.encode(parts) if name == "ERROR" else WatchEvent(name, _JsonItem(self, parts))
 
     def as_json(self, data: bytes, kind: Any = None) -> bytes:

@@ -11,6 +11,8 @@ import logging
 import math
 from pathlib import Path
 
+import msgspec
+
 from volumectl._util.threads import in_thread
 from volumectl.client._config import Config
 from volumectl.client._errors import ConfigError, CredentialError
@@ -135,6 +137,8 @@ def read_stored(user: User) -> Credential:
 def _reread(user: User, last: Credential) -> Credential:
     """Keeps each part of `last` that a rotation has left missing, empty or mismatched for the moment."""
     authorization, pair = last.authorization, (last.certificate, last.key)
+    if user.token_file and authorization != f"Bearer {user.token.strip()}":
+        user = msgspec.structs.replace(user, token="")  # It stands in only until the file has been read.
     try:
         authorization = _read_authorization(user)
     except ConfigError as error:
@@ -150,7 +154,7 @@ def _reread(user: User, last: Credential) -> Credential:
 
 def _read_pair(user: User) -> tuple[bytes, bytes]:
     certificate = inline_or_file(user.client_certificate_data, user.client_certificate, "client-certificate")
-    key = inline_or_file(user.client_key_data, user.client_key, "client-key")
+    key = certificate and inline_or_file(user.client_key_data, user.client_key, "client-key")
     if certificate and not key:
         raise ConfigError("the kubeconfig has a client-certificate but no client-key")
     return certificate, key

@@ -82,6 +82,14 @@ def _punycode(label: str) -> str:
     return label if label.isascii() else "xn--" + label.encode("punycode").decode()
 
 
+def _for_aiohttp(proxy: URL) -> URL:
+    """Go sends the credentials in UTF-8. aiohttp sends Latin-1, and takes no colon in the name."""
+    if not (proxy.user or proxy.password):
+        return proxy
+    user, _, password = f"{proxy.user or ''}:{proxy.password or ''}".encode().decode("latin-1").partition(":")
+    return proxy.with_user(user).with_password(password)
+
+
 class _LookUps:
     """All that aiohttp's resolver needs of a loop. Users' calls may have filled the default executor."""
 
@@ -97,7 +105,7 @@ class Connector(LeanConnector):
         super().__init__(ssl=tls, resolver=resolver, **options)
         self._tls = tls
         self._socks = proxy if proxy and proxy.scheme in _SOCKS else None
-        self.http_proxy = None if self._socks else proxy
+        self.http_proxy = None if self._socks or not proxy else _for_aiohttp(proxy)
 
     async def _create_connection(self, req: aiohttp.ClientRequest, *args: Any, **options: Any) -> Any:
         if not self._socks:

@@ -31,6 +31,8 @@ _STALE_AFTER = 5.0
 _RELIST_PAUSE_FACTOR, _SHORTEST_RELIST_PAUSE = 4, 1.0
 # Leaves time to see a restored server and list it within a minute.
 _LONGEST_PAUSE = 45.0
+# Watches that open, and then fail with no event, may be hiding changes. This long in such, and it lists.
+_LONGEST_BARREN = 45.0
 # For a kind that cannot be watched, such as metrics.
 _POLL_EVERY = 15.0
 # A resumed watch replays what it missed at once. A delete that it has not told of by now never happened.
@@ -64,6 +66,7 @@ class Reflector:
         self._next_wanted_list = -math.inf
         self._list_ended = -math.inf
         self._failing_since = math.inf
+        self._barren_for = 0.0
         self.resource_version = ""
         # The version that any other watch of this collection reaches, once it has all that this one has.
         self.last_change = ""
@@ -118,9 +121,9 @@ class Reflector:
         some_went = await self._store.replace(entries, self._collection.namespace)
         self.relists += self.has_listed
         newest = max(entries.values(), key=lambda each: _in_order(each.resource_version), default=None)
-        self._restore = RestoreCheck(newest.key if newest else self._any_key)
         kept = max(self.last_change, newest.resource_version if newest else "0", key=_in_order)
-        self.last_change = version if some_went else kept
+        self.last_change = version if some_went or self._restore.restored else kept
+        self._restore, self._barren_for = RestoreCheck(newest.key if newest else self._any_key), 0
         self.resource_version, self.listed_at, self._must_list = version, started, False
         self._last_contact = self._list_ended = now = self._now()
         # The cache is fresh now, but only a working watch clears the problem.
@@ -189,6 +192,11 @@ class Reflector:
                 replay = later(_REPLAY_SECONDS, self._list_if_restored)
                 try:
                     await self._apply_events(watch, opened + seconds)
+                    self._barren_for = 0
+                except Error:
+                    is_barren = self.resource_version == version_at_start
+                    self._barren_for = self._barren_for + self._now() - opened if is_barren else 0
+                    raise
                 finally:
                     recovery.cancel()
                     replay.cancel()
@@ -257,7 +265,7 @@ class Reflector:
             # right after its list is a fault to back off from.
             self._backoff = _FIRST_BACKOFF
         delay = min(self._backoff * random.uniform(1, 2), _LONGEST_PAUSE)
-        if _needs_list(error):
+        if _needs_list(error) or self._barren_for >= _LONGEST_BARREN:
             self._must_list = True
         if isinstance(error, RequestTimeout) and not self.problem:
             # The silence was wait enough, and a new connection may well work.

@@ -22,7 +22,7 @@ Version = tuple[str, str]
 # Above the steps of any likely state machine.
 _FREE_PASSES = 24
 _PAUSE, _TICK = 1.5, 0.001
-# A key that spins is among the last to have had a pass.
+# A write's event comes soon after it: within this many other keys' passes, and other events of its own key.
 _KEYS, _EVENTS = 1024, 256
 _FORGET_AFTER = 60.0
 
@@ -36,12 +36,14 @@ class _Run:
     earlier: set[Version] = field(default_factory=set)
     written: set[Version] = field(default_factory=set)
     # None stands for a cause that is surely not its own.
-    woken_by: list[Version | None] = field(default_factory=list)
+    woken_by: set[Version | None] = field(default_factory=set)
 
 
 class Pacing:
     def __init__(self) -> None:
-        self._runs: LRUCache[Key, _Run] = LRUCache(_KEYS)
+        # Of the keys that have a pass or wait for one, and of the latest others, which may never be woken.
+        self._runs: dict[Key, _Run] = {}
+        self._idle: LRUCache[Key, _Run] = LRUCache(_KEYS)
         self._routine: FIFOCache[Version, None] = FIFOCache(_KEYS)
         self._rests_until: dict[Key, float] = {}
         self._now = asyncio.get_running_loop().time
@@ -50,13 +52,14 @@ class Pacing:
         recent = self._now() - _FORGET_AFTER
         return [
             key
-            for key, run in list(self._runs.items())
+            for key, run in [*self._runs.items(), *self._idle.items()]
             if run.length > _FREE_PASSES and run.ended_at > recent
         ]
 
     def woke(self, key: Key, event: Event[Any] | None) -> None:
-        if key in self._runs and len(woken_by := self._runs[key].woken_by) <= _EVENTS:
-            woken_by.append(_version_in(event) if event and len(woken_by) < _EVENTS else None)
+        if run := self._run_of(key):
+            has_room = len(run.woken_by) < _EVENTS + len(run.earlier) + len(run.written)
+            run.woken_by.add(_version_in(event) if event and has_room else None)
 
     def rest(self, key: Key, seconds: float) -> None:
         if seconds > 0:
@@ -67,10 +70,10 @@ class Pacing:
         """How long the pass must wait. At 0, it starts now."""
         if key in self._rests_until:
             return max(self._rests_until[key] - self._now(), _TICK)
-        if (run := self._runs.get(key)) is None:
+        if (run := self._run_of(key)) is None:
             self._runs[key] = _Run()
             return 0
-        causes, run.woken_by = run.woken_by, []
+        causes, run.woken_by = run.woken_by, set()
         own = run.earlier | run.written
         if causes and own.issuperset(causes):
             run.length += 1
@@ -96,10 +99,14 @@ class Pacing:
             run.written.add(version)
 
     def passed(self, key: Key) -> None:
-        if (run := self._runs.get(key)) and run.written:
+        if (run := self._runs.pop(key, None)) and run.written:
             run.ended_at = self._now()
-        else:
-            self._runs.pop(key, None)
+            (self._runs if run.woken_by else self._idle)[key] = run
+
+    def _run_of(self, key: Key) -> _Run | None:
+        if key in self._idle:
+            self._runs[key] = self._idle.pop(key)
+        return self._runs.get(key)
 
 
 def _version_in(event: Event[Any]) -> Version:
