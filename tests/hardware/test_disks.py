@@ -69,7 +69,6 @@ def server(machine, site, control_plane, tmp_path, monkeypatch):  # noqa: F811
     return Server(machine, site, tmp_path / "kubeconfig")
 
 
-@pytest.mark.long
 async def test_real_kinds_of_disk_through_a_hot_plug_read_errors_and_a_reboot(server):
     machine = server.machine
 

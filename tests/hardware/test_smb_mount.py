@@ -16,9 +16,9 @@ async def test_a_share_can_be_mounted_and_shows_a_pods_files(machine):
         await machine.ensure_running()
         # The kernel would ask for these one by one, and each question costs the guest a second.
         await machine.run("modprobe --all cifs nls_utf8 cmac ccm gcm ctr sha512_generic")
-        await machine.run(
-            f"mkdir -p /run/smb; PASSWD=a mount.cifs //{HOST}/data /run/smb -o username=alice,{OPTIONS}"
-        )
+        mount = f"PASSWD=a mount.cifs //{HOST}/data /run/smb -o username=alice,{OPTIONS}"
+        # The kernel's own deadline is short for a guest on a busy host.
+        await machine.run(f"mkdir -p /run/smb; {mount} || {mount} || {mount}")
         try:
             assert await machine.run("cd /run/smb; ls; cat log-*") == "log-12:00:00\none"
             log.write_text("two")

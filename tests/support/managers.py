@@ -9,6 +9,8 @@ from pathlib import Path
 from volumectl.testing import eventually
 
 ROOT = Path(__file__).parents[2]
+# Beside the node's tests, which take most of the CPU, a start of Python alone can take a minute.
+PATIENCE = 150
 
 
 def metric(manager, name, /, **labels):
@@ -41,7 +43,7 @@ async def settled(manager, quiet=0.5):
         busy = metric(manager, "workqueue_depth") + metric(manager, "controller_runtime_active_workers")
         return before[1] > 0 and activity() == before and not busy
 
-    await eventually(is_quiet, timeout=60)
+    await eventually(is_quiet, timeout=PATIENCE)
 
 
 class Process:
@@ -59,12 +61,12 @@ class Process:
     def signal(self, number):
         self._process.send_signal(number)
 
-    async def prints(self, pattern, timeout=60):
+    async def prints(self, pattern, timeout=PATIENCE):
         """Wait for a regular expression in the output, and return its match."""
         await eventually(lambda: self.output, lambda text: re.search(pattern, text), timeout=timeout)
         return re.search(pattern, self.output)
 
-    async def wait(self, timeout=60):
+    async def wait(self, timeout=PATIENCE):
         """The exit status, once the output is complete."""
         async with asyncio.timeout(timeout):
             await asyncio.shield(self.reading)
