@@ -147,8 +147,9 @@ async def _follow(shown: LocalDisk, wait: bool, client: Client, progress: Progre
             if progress.disable and wipe.phase == "Wiping" and tenths != (tenths := wipe.percent // 10):
                 print(f"{name}: {wipe.percent}% zeroed", flush=True)
         else:
-            is_blocked = "refused" in status.message or bool(wipe and not wipe.request)
-            blocked = (blocked or now()) if is_blocked else None
+            # The manager repeats what the agent says, but a moment later.
+            obstacle = f"Wipe: {wipe.message}." if wipe and wipe.uid == uid and not wipe.request else ""
+            blocked = (blocked or now()) if obstacle or "refused" in status.message else None
             if (
                 request_phase(disk) == "Void"
                 or now() - (blocked or now()) > _BLOCKED_FOR
@@ -157,9 +158,8 @@ async def _follow(shown: LocalDisk, wait: bool, client: Client, progress: Progre
                 # The guard keeps this from stopping a wipe that has just begun.
                 with suppress(Conflict):
                     await client.patch(disk, {"spec": {"wipe": None, "release": None}}, if_unchanged=True)
-                    raise Error(
-                        f"the request is withdrawn. {status.message if request_phase(disk) else NO_MANAGER}"
-                    )
+                    cause = obstacle or (status.message if request_phase(disk) else NO_MANAGER)
+                    raise Error(f"the request is withdrawn. {cause}")
         await asyncio.sleep(POLL)
     if disk and disk.spec.wipe != uid:
         raise Error("someone has withdrawn the request")

@@ -231,14 +231,14 @@ async def test_a_free_volume_that_leads_nowhere_or_to_a_shared_disk_is_withdrawn
         await use(site, in_use, "data")
         strays = [await volume_of(site, each) for each in (pulled, shared)]
     await force_away(site, pulled, in_use, placed)
-    await site.sample("placed", imprint=imprint)
+    await site.sample("placed", imprint=imprint, blank=False, signatures=["ext4"])
     await (await new_site()).sample("shared", identity=wwn)
     monkeypatch.setattr(_reconcile, "_RESTORE_TAKES", 2)
     async with site.manager(), answering(site):
         for each in *strays, old:
             await site.gone(each)
-        await volume_of(site, placed)
-    assert sorted(each.status.phase for each in await site.volumes()) == ["Available", "Bound"]
+        await site.disk(placed, lambda status: "Not published" in status.message)
+    assert [each.status.phase for each in await site.volumes()] == ["Bound"]
 
 
 async def test_a_failed_disks_free_volume_is_withdrawn_until_it_is_back_and_its_user_is_warned(site):

@@ -112,7 +112,7 @@ def _take_for_claim(seen: Observed, *, unclaimed: bool) -> Plan | None:
         if has_served(disk, claim):
             if claim.metadata.deletion_timestamp:
                 continue
-        elif is_set_aside(disk, claim) or not (fault(disk) or disk.status.imprint):
+        elif is_set_aside(disk, claim) or not _may_be_another(seen):
             return _hand_over(seen, Holder(name=name, uid=uid), unused=publishes)
         elif disk.status.state is None:
             return Plan()  # Only its agent can tell whether it is surely the disk that the claim had.
@@ -128,6 +128,13 @@ def _take_for_claim(seen: Observed, *, unclaimed: bool) -> Plan | None:
     used = ("", disk.spec.wipe, disk.spec.release, disk.status.wipe.uid if disk.status.wipe else "")
     uid = seen.fresh_uid if reference.uid in used else reference.uid
     return _hand_over(seen, Holder(name=reference.name, uid=uid, manual=True), unused=False)
+
+
+def _may_be_another(seen: Observed) -> bool:
+    """Of a LocalDisk that was made anew: whether its old volume could lead to other data than it did."""
+    status = seen.disk.status
+    has_no_data = status.blank and all(map(was_never_bound, seen.volumes))
+    return bool(fault(seen.disk)) or (status.imprint is not None and not has_no_data)
 
 
 def _hand_over(seen: Observed, holder: Holder, *, unused: bool) -> Plan:
