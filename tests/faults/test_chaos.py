@@ -123,8 +123,13 @@ class Chaos:
         await lose_recent_history(self.operator, lambda: self.write(20))
 
     async def stamping(self):
+        async def is_at_rest():
+            first = await self.site.admin.get(Service, self.site.key("victim"))
+            await asyncio.sleep(2)
+            return first == await self.site.admin.get(Service, self.site.key("victim"))
+
         async with webhook(self.site):
-            await self._wake_a_new_key(lambda: self.operator.metric("volumectl_controller_slowed_key"))
+            await self._wake_a_new_key(is_at_rest)
 
     async def failing_writes(self):
         def failed():

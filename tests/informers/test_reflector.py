@@ -202,6 +202,12 @@ async def test_watches_that_open_and_never_deliver_are_made_up_for_by_a_list(bar
         assert script.requests.count("stream") == 2
 
 
+async def test_quiet_watches_that_are_cut_after_a_bookmark_cost_no_list():
+    script = Script(SYNCED, *[[bookmark(10), 10, TransportError("cut")]] * 20)
+    await run(script, 400)
+    assert script.requests.count("stream") == 1
+
+
 async def test_a_stream_of_another_kind_is_no_list():
     other = [event("ADDED", {"kind": "Secret", **item("b", 15)}), bookmark(20, end=True)]
     script = Script(SYNCED, [status(410)], other, page("a"))

@@ -18,11 +18,13 @@ from volumectl.api.internal import (
     plain,
     reference_to,
     resource_of,
+    value_at,
 )
 
 Body = dict[str, Any]
 
 _SET_BY_SERVER = ("managedFields", "creationTimestamp", "deletionTimestamp", "generation")
+_POD_SPECS = ("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec")
 
 
 def destination(
@@ -64,7 +66,16 @@ def object_body(obj: object, owner: object | None, *, applies: bool) -> Body:
             if text is not None
         }
         body["data"] = (body.get("data") or {}) | encoded
+    if applies and resource.built_in:
+        _name_account_twice(body)
     return {**body, "apiVersion": resource.api_version, "kind": resource.kind}
+
+
+def _name_account_twice(body: Body) -> None:
+    """The server copies it to a former field, from which it would come back once it is no longer wanted."""
+    for path in _POD_SPECS:
+        if isinstance(pod := value_at(body, path), dict) and pod.get("serviceAccountName"):
+            pod.setdefault("serviceAccount", pod["serviceAccountName"])
 
 
 def require_same_kind(obj: object, body: Mapping[str, Any]) -> None:

@@ -66,7 +66,7 @@ class Reflector:
         self._next_wanted_list = -math.inf
         self._list_ended = -math.inf
         self._failing_since = math.inf
-        self._barren_for = 0.0
+        self._events, self._barren_for = 0, 0.0
         self.resource_version = ""
         # The version that any other watch of this collection reaches, once it has all that this one has.
         self.last_change = ""
@@ -179,7 +179,7 @@ class Reflector:
 
     async def _watch(self) -> None:
         started, seconds = self._now(), random.randint(*_WATCH_SECONDS)
-        version_at_start = self.resource_version
+        version_at_start, heard = self.resource_version, self._events
         # Until an event or a bookmark comes, which it does in every watch from a version that exists.
         self._restore.doubt()
         try:
@@ -194,8 +194,7 @@ class Reflector:
                     await self._apply_events(watch, opened + seconds)
                     self._barren_for = 0
                 except Error:
-                    is_barren = self.resource_version == version_at_start
-                    self._barren_for = self._barren_for + self._now() - opened if is_barren else 0
+                    self._barren_for = self._barren_for + self._now() - opened if self._events == heard else 0
                     raise
                 finally:
                     recovery.cancel()
@@ -228,6 +227,7 @@ class Reflector:
             raise ApiError(f"the server sent an unreadable watch event: {error}") from None
 
     def _apply(self, event: wire.WatchEvent) -> None:
+        self._events += 1
         if event.type == "BOOKMARK":
             version = event.bookmark().resource_version
             if self._restore.accepts_bookmark(version, self.resource_version):

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from volumectl.api import Error, Key, ObjectMeta, Unstructured, to_json
-from volumectl.api.internal import MetadataOnly, Resource, metadata_of, resource_of, value_at
+from volumectl.api.internal import MetadataOnly, Resource, metadata_of, resource_of
 from volumectl.api.views import Namespace
 from volumectl.client import ApiError, Client, NotFound
 from volumectl.client.internal import (
@@ -39,7 +39,6 @@ T = TypeVar("T")
 # The garbage collector is deleting or releasing the children of an owner that has one of these.
 _COLLECTOR_FINALIZERS = {"foregroundDeletion", "orphan"}
 _MOST_NAMED = 10
-_POD_SPECS = ("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec")
 # A cluster has no ID, so the UID of this namespace serves as one.
 IDENTITY = "kube-system"
 
@@ -161,7 +160,6 @@ class Children:
             raise ValueError(f"the wanted {resource.kind} {key} needs a namespace, as its owner has none")
         if resource.built_in:
             body = _without_nulls(body)
-            _name_account_twice(body)
         # Copied from the live child, it would change with each write.
         (body["metadata"].get("annotations") or {}).pop(DIGEST, None)
         session = self._client.internal
@@ -254,13 +252,6 @@ def _without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _without_nulls(each) for name, each in value.items() if each is not None}
     return [_without_nulls(each) for each in value] if isinstance(value, list) else value
-
-
-def _name_account_twice(body: Body) -> None:
-    """The server copies it to a former field, from which it would come back once it is no longer wanted."""
-    for path in _POD_SPECS:
-        if isinstance(pod := value_at(body, path), dict) and pod.get("serviceAccountName"):
-            pod.setdefault("serviceAccount", pod["serviceAccountName"])
 
 
 def _is_current(seen: ObjectMeta, live: ObjectMeta) -> bool:

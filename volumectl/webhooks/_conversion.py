@@ -206,10 +206,12 @@ def _pruned(value: Any, schema: Schema) -> Any:
     if not isinstance(value, dict):
         return value
     others = schema.get("additionalProperties", FREE_FORM if FREE_FORM.items() <= schema.items() else None)
+    head = dict.fromkeys(_HEAD if schema.get("x-kubernetes-embedded-resource") else (), FREE_FORM)
+    declared = schema.get("properties", {}) | head
     return {
         name: _pruned(each, inner)
         for name, each in value.items()
-        if (inner := schema.get("properties", {}).get(name, others)) is not None
+        if (inner := declared.get(name, others)) is not None
     }
 
 

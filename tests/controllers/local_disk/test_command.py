@@ -311,7 +311,7 @@ async def test_a_stranger_in_a_forgotten_disks_place_is_linked_to_no_old_volume(
         devices.plug(device, device.backing_file)
         await site.disk(disk, lambda status: "another disk" in status.identity_problem)
         succeeded(await disks("-y", "forget", disk), "forgotten.")
-        await site.claim("db", lambda status: "Not published" in status.message)
+        await site.claim("db", lambda status: "disks adopt" in status.message)
         await settled(manager, 0.2)
         assert not link.is_symlink()
         succeeded(await disks("adopt", disk, "-y"), '"stranger"', "adopted by")

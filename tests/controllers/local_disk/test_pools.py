@@ -3,6 +3,8 @@
 import asyncio
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.controllers.local_disk.conftest import HOSTNAME, Site
 from tests.controllers.local_disk.fleet import (
     answering,
@@ -239,6 +241,37 @@ async def test_a_free_volume_that_leads_nowhere_or_to_a_shared_disk_is_withdrawn
             await site.gone(each)
         await site.disk(placed, lambda status: "Not published" in status.message)
     assert [each.status.phase for each in await site.volumes()] == ["Bound"]
+
+
+async def test_a_pools_wipe_that_has_begun_is_finished_whatever_becomes_of_the_pool(site):
+    disk, pool = await site.sample("d"), await site.pool("pool", reclaimPolicy="Wipe", wipeDelaySeconds=0)
+    async with site.manager(), answering(site):
+        await site.client.delete(await use(site, disk, "data"))
+        uid = (
+            await site.disk(disk, lambda it: it.claim_state == "Released" and not it.volume_name)
+        ).spec.wipe
+        await site.client.patch_status(disk, {"wipe": {"uid": uid, "phase": "Wiping"}})
+        await site.disk(disk, lambda status: status.reclaim is None)
+        await site.client.delete(pool)
+        await site.client.patch_status(disk, {"wipe": {"phase": "Waiting", "request": "again"}})
+        await site.disk(disk, lambda status: status.wipe_approval == "again")
+
+
+@pytest.mark.parametrize("by_place", [False, True])
+async def test_a_used_disk_whose_local_disk_is_lost_goes_back_only_if_it_is_surely_the_same(site, by_place):
+    facts = {"imprint": {"marks": [], "attachment": "1"}} if by_place else {"health": "Failed"}
+    disk = await site.sample("d")
+    async with site.manager(), answering(site):
+        claim, volume = await site.publish("db")
+        user = await use(site, disk, "data")
+    await force_away(site, disk)
+    disk = await site.sample("d", **facts)
+    async with site.manager(), answering(site):
+        holder = (await site.disk(disk, lambda status: status.holder and status.volume_name)).status.holder
+        assert (holder.uid == claim.metadata.uid) != by_place
+        await force_away(site, user, volume)
+        await site.disk(disk, lambda status: "is not published again" in status.message)
+    assert await site.volumes() == []
 
 
 async def test_a_failed_disks_free_volume_is_withdrawn_until_it_is_back_and_its_user_is_warned(site):

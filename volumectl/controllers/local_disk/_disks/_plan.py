@@ -19,7 +19,6 @@ from volumectl.controllers.local_disk._offers import free_state, misfit, noted_d
 from volumectl.controllers.local_disk._protocol import is_asked, is_wiped, request_phase, updated
 from volumectl.controllers.local_disk._states import (
     claim_uid,
-    fault,
     has_served,
     is_adopter,
     is_set_aside,
@@ -28,7 +27,13 @@ from volumectl.controllers.local_disk._states import (
     pool_name,
 )
 from volumectl.controllers.local_disk._views import TrackedVolume
-from volumectl.controllers.local_disk._volumes import Terms, is_bound, is_released, was_never_bound
+from volumectl.controllers.local_disk._volumes import (
+    Terms,
+    is_bound,
+    is_released,
+    published_for,
+    was_never_bound,
+)
 from volumectl.controllers.local_disk.types import (
     ClaimReference,
     Holder,
@@ -108,18 +113,8 @@ def _take_for_claim(seen: Observed, *, unclaimed: bool) -> Plan | None:
     disk, reference = seen.disk, seen.disk.spec.claim_ref
     # A Bound claim's list counts even with no claimRef, as on a LocalDisk that was made anew.
     for claim in _listing_claims(seen):
-        name, uid, publishes = claim.metadata.name, claim.metadata.uid, bool(claim.spec.storage_class_name)
-        if has_served(disk, claim):
-            if claim.metadata.deletion_timestamp:
-                continue
-        elif is_set_aside(disk, claim) or not _may_be_another(seen):
-            return _hand_over(seen, Holder(name=name, uid=uid), unused=publishes)
-        elif disk.status.state is None:
-            return Plan()  # Only its agent can tell whether it is surely the disk that the claim had.
-        elif left := next(filter(was_never_bound, seen.volumes), None):
-            return withdraw(seen, left)
-        # Another UID, so that neither the last wipe request nor the last volume reaches other data.
-        return _hand_over(seen, Holder(name=name, uid=seen.fresh_uid, claim_uid=uid), unused=publishes)
+        if not (has_served(disk, claim) and claim.metadata.deletion_timestamp):
+            return _give_to(seen, claim)
     if reference is None or not unclaimed:
         return None
     if any(is_set_aside(disk, each) and each.spec.node_name == disk.spec.node_name for each in seen.claims):
@@ -130,18 +125,30 @@ def _take_for_claim(seen: Observed, *, unclaimed: bool) -> Plan | None:
     return _hand_over(seen, Holder(name=reference.name, uid=uid, manual=True), unused=False)
 
 
-def _may_be_another(seen: Observed) -> bool:
-    """Of a LocalDisk that was made anew: whether its old volume could lead to other data than it did."""
-    status = seen.disk.status
-    has_no_data = status.blank and all(map(was_never_bound, seen.volumes))
-    return bool(fault(seen.disk)) or (status.imprint is not None and not has_no_data)
+def _give_to(seen: Observed, claim: LocalDiskClaim) -> Plan:
+    disk, status, name, uid = seen.disk, seen.disk.status, claim.metadata.name, claim.metadata.uid
+    publishes = bool(claim.spec.storage_class_name)
+    # With another UID, neither the last wipe request nor the last volume reaches other data.
+    anew = Holder(name=name, uid=seen.fresh_uid, claim_uid=uid)
+    if has_served(disk, claim):
+        return _hand_over(seen, anew, unused=publishes)
+    # Its LocalDisk was made anew, and with it went the proof that a disk in this place is the same one.
+    # Whoever made it with this claim's claimRef has said that it is.
+    if not is_set_aside(disk, claim) and (old := published_for(seen.volumes, disk.metadata.name, uid)):
+        if status.state != "Active" or status.read_error:
+            return Plan(status=seen.status(message="Waiting for the agent to read it."))
+        if status.imprint and not was_never_bound(old):
+            return _hand_over(seen, anew, unused=False, volume_name=old.metadata.name)
+        if status.imprint and not status.blank:
+            return withdraw(seen, old)
+    return _hand_over(seen, Holder(name=name, uid=uid), unused=publishes)
 
 
-def _hand_over(seen: Observed, holder: Holder, *, unused: bool) -> Plan:
+def _hand_over(seen: Observed, holder: Holder, *, unused: bool, volume_name: str = "") -> Plan:
     return Plan(
         confirm=Depth.OBJECTS,
         patch=_finalizer(seen.disk, True),
-        status=handed_over(seen, holder, unused=unused),
+        status=updated(handed_over(seen, holder, unused=unused), volume_name=volume_name),
         notices=[Notice(seen.disk, "Claimed", f"Claimed by {holder.name}.")],
     )
 
@@ -208,6 +215,10 @@ def _while_serving(seen: Observed, holder: Holder) -> Plan:
     if disk.status.volume_name and not pool:
         # Its user may have written only where no probe looks.
         message = f"Its PersistentVolume {disk.status.volume_name} was deleted, and is not published again."
+        if any(each.metadata.name == disk.status.volume_name for each in seen.volumes):
+            message = (
+                f"It may not be the disk of {disk.status.volume_name}: `volumectl disks adopt` links the two."
+            )
         return Plan(status=seen.status(message=f"{message} {_verdict(disk)}".rstrip()))
     return publish(seen, holder, terms)
 

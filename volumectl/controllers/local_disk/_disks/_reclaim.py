@@ -26,11 +26,7 @@ def reclaim_step(seen: Observed, holder: Holder) -> Plan | None:
         return None
     record, was = _wanted_record(seen), disk.status.reclaim
     if is_leaving and request_phase(disk) == "Armed":
-        # The agent may be down, or the disk open, for long after the delay. The data can be saved till then.
-        is_pools = was is not None and was.wipe_at is not None and was.wipe_at <= seen.now
-        if is_pools and record is None and not disk.status.wipe_approval:
-            return Plan(confirm=Depth.OBJECTS, patch={"spec": {"wipe": None, "release": None}})
-        return None
+        return _while_asked(seen, holder, is_wanted=record is not None)
     if record != was:
         plan = Plan(confirm=Depth.OBJECTS, status=seen.status(reclaim=record))
         if record and record.wipe_at:
@@ -46,6 +42,17 @@ def reclaim_step(seen: Observed, holder: Holder) -> Plan | None:
     return Plan(
         confirm=Depth.OBJECTS, patch={"spec": {"wipe": holder.uid, "release": holder.uid}}, notices=[notice]
     )
+
+
+def _while_asked(seen: Observed, holder: Holder, *, is_wanted: bool) -> Plan | None:
+    """The agent may be down, or the disk open, for long after the delay. The data can be saved till then."""
+    record, wipe = seen.disk.status.reclaim, seen.disk.status.wipe
+    if record is None or record.wipe_at is None or seen.now < record.wipe_at:
+        return None  # It is not the pool's request.
+    if wipe and (wipe.uid, wipe.phase) == (holder.uid, "Wiping"):
+        # From here on it must be finished, even if this attempt fails.
+        return Plan(status=seen.status(reclaim=None))
+    return None if is_wanted else Plan(confirm=Depth.OBJECTS, patch={"spec": {"wipe": None, "release": None}})
 
 
 def in_service(seen: Observed, volume: Object) -> Reclaim | None:
