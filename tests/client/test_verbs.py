@@ -290,6 +290,8 @@ async def test_a_type_with_the_wrong_plural_or_scope_is_told_so(control_plane, k
                 await verb
         with pytest.raises(NotFound, match="namespaced=False"):
             await client.list(Unstructured.of("v1", "Node", namespaced=True), namespace="a")
+        with pytest.raises(NotFound, match="namespaced=True"):
+            await client.create(Unstructured.of("v1", "Secret", namespaced=False)(metadata={"name": "a"}))
         with pytest.raises(NotFound, match="CRD installed"):
             await client.list(Unstructured.of("test.volumectl.io/v1", "Absent"))
         async with SharedInformerFactory(client) as factory:

@@ -77,6 +77,10 @@ async def test_copies_follow_their_secret_through_an_outage(
             await has(edge_client, far, secret.data)
             assert metric(manager, "volumectl_informer_objects", informer="edge: secrets (example.com/copy)")
 
+        # Another writer sets the same value, and so owns that key too.
+        await kube_client.apply(
+            Secret(metadata=ObjectMeta(**near._asdict()), data={"old": secret.data["old"]})
+        )
         proxy.refuse()
         await kube_client.update(secret, lambda draft: draft.data.pop("old"))
         async with run_manager(replicator(kubeconfig)[0]) as manager:

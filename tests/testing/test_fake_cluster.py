@@ -2,10 +2,13 @@
 
 import asyncio
 import contextlib
+from datetime import datetime
 from types import SimpleNamespace
+from typing import Annotated
 
 import pytest
 from kubernetes.client import CoreV1Api, V1Deployment, V1Secret
+from msgspec import Meta
 
 from tests.support.gizmos import Gizmo, GizmoSpec, GizmoStatus, Motor
 from tests.support.managers import settled, writes
@@ -16,10 +19,12 @@ from volumectl import (
     BadRequest,
     Client,
     Conflict,
+    CustomResource,
     Invalid,
     Key,
     LeadershipLost,
     Manager,
+    Model,
     NotFound,
     ObjectMeta,
     Permission,
@@ -432,6 +437,30 @@ async def test_a_rule_is_never_passed_over_unasked(fake_cluster):
     manager.informer(Widget)
     async with fake_cluster.run(manager):
         assert (await client.patch(widget, {"spec": {"count": 2}})).spec.count == 2
+
+
+async def test_a_pattern_ends_at_the_end_and_a_time_needs_its_hour(cluster, plane, fake_cluster):
+    class Spec(Model):
+        word: Annotated[str, Meta(pattern="^[a-z]+$")] | None = None
+        at: datetime | None = None
+
+    class Dated(CustomResource, api_version="dated.volumectl.io/v1"):
+        spec: Spec
+
+    if plane:
+        await cluster.client.apply(unstructured(Dated.crd()))
+    fake_cluster.install(Dated)
+
+    def create(**spec):
+        metadata = {"namespace": cluster.namespace, "generateName": "a-"}
+        return cluster.client.create(
+            Unstructured.of("dated.volumectl.io/v1", "Dated")(metadata=metadata, spec=spec)
+        )
+
+    await eventually(lambda: create(word="abc", at="2030-01-31T12:00:00.5+01:00"), timeout=90)
+    for spec in {"word": "abc\n"}, {"at": "2030-01-31"}:
+        with pytest.raises(Invalid):
+            await create(**spec)
 
 
 @offline

@@ -162,6 +162,23 @@ def test_a_field_that_a_converter_only_carries_along_is_kept_too():
     assert (old["spec"], convert(old, "v2", manager)) == ({"size": 2}, SITE)
 
 
+def test_an_embedded_resource_keeps_its_kind_and_metadata():
+    Embedded = Annotated[Small, Meta(extra_json_schema={"x-kubernetes-embedded-resource": True})]
+
+    class First(CustomResource, api_version="example.com/v1", kind="Box"):
+        spec: Embedded
+
+    class Second(CustomResource, api_version="example.com/v2", kind="Box"):
+        spec: Embedded
+
+    manager = Manager("boxes")
+    manager.converter(First, Second)(lambda box: Second(spec=box.spec))
+    manager.converter(Second, First)(lambda box: First(spec=box.spec))
+    inner = {"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "b"}, "size": 2}
+    box = {"apiVersion": "example.com/v1", "kind": "Box", "metadata": {"name": "a"}, "spec": inner}
+    assert convert(box, "v2", manager)["spec"] == inner
+
+
 def test_the_kit_reaches_deep_fields_and_large_bounds():
     class Shallow(CustomResource, api_version="example.com/v1", kind="Route"):
         spec: dict[str, list[list[Small]]]
@@ -306,6 +323,8 @@ async def test_the_cron_job_story(caplog):
                 await with_versions(two)
             await client.delete(await client.get(V2, Key("default", "invalid")))
             assert await migrate() == (0, "1 cronjobs are stored as v2\n")
+            await with_versions(one, two)
+            assert "Before you remove v1, set served=False" in (await migrate())[1]
 
             await with_versions(two)
         # With no webhook to convert anything.
