@@ -103,9 +103,13 @@ class _Protobuf:
         if objects := [data for name, data in events if name not in ("ERROR", "BOOKMARK")]:
             self._check(self._event_checker, objects)
         for name, data in events:
+            if name == "ERROR":
+                yield data
+                continue
+            envelope = _parse(self._item, data)
             if name == "BOOKMARK":  # Each list ends with one.
-                wire.require_kind(self._resource, _parse(self._item, data).f1.f2)
-            yield data if name == "ERROR" else wire.WatchEvent(name, _Item(self, _parse(self._item, data).f2))
+                wire.require_kind(self._resource, envelope.f1.f2)
+            yield wire.WatchEvent(name, _Item(self, envelope.f2))
 
     def as_json(self, data: bytes, kind: Any = None) -> bytes:
         return self._converter(kind)(data)

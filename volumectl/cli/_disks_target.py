@@ -24,7 +24,13 @@ from volumectl.api.views import Node
 from volumectl.cli._disks_rows import Row
 from volumectl.cli._listing import note
 from volumectl.cli._output import age, byte_size, printable
-from volumectl.controllers.local_disk.internal import LOOK, TrackedVolume, claim_uid, names_disk
+from volumectl.controllers.local_disk.internal import (
+    LOOK,
+    TrackedVolume,
+    claim_uid,
+    is_being_zeroed,
+    names_disk,
+)
 from volumectl.controllers.local_disk.types import LocalDisk, LocalDiskClaim
 
 T = TypeVar("T")
@@ -128,11 +134,6 @@ async def look(client: Client, disk: LocalDisk) -> LocalDisk:
         return live.status.look_answer == live.metadata.annotations.get(LOOK)
 
     return await until(client, disk, is_answered, late)
-
-
-def is_being_zeroed(disk: LocalDisk) -> bool:
-    wipe = disk.status.wipe
-    return wipe is not None and (wipe.uid, wipe.phase) == (disk.spec.wipe, "Wiping")
 
 
 async def require_no_outside_use(client: Client, disk: LocalDisk) -> None:

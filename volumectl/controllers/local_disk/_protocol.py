@@ -59,6 +59,11 @@ def is_wiped(disk: LocalDisk) -> bool:
     return bool(holder and wipe and (wipe.uid, wipe.phase) == (holder.uid, "Done"))
 
 
+def is_being_zeroed(disk: LocalDisk) -> bool:
+    wipe = disk.status.wipe
+    return wipe is not None and (wipe.uid, wipe.phase) == (disk.spec.wipe, "Wiping")
+
+
 def is_asked(disk: LocalDisk) -> bool:
     """Whether spec.wipe names this very holder."""
     holder = disk.status.holder

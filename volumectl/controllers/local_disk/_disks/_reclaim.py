@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from volumectl import Object
 from volumectl.controllers.local_disk._disks._step import Depth, Notice, Observed, Plan
-from volumectl.controllers.local_disk._protocol import request_phase, updated
+from volumectl.controllers.local_disk._protocol import is_being_zeroed, request_phase, updated
 from volumectl.controllers.local_disk._states import is_unused, pool_name
 from volumectl.controllers.local_disk._volumes import is_released
 from volumectl.controllers.local_disk.types import Holder, Reclaim
@@ -26,7 +26,7 @@ def reclaim_step(seen: Observed, holder: Holder) -> Plan | None:
         return None
     record, was = _wanted_record(seen), disk.status.reclaim
     if is_leaving and request_phase(disk) == "Armed":
-        return _while_asked(seen, holder, is_wanted=record is not None)
+        return _while_asked(seen, is_wanted=record is not None)
     if record != was:
         plan = Plan(confirm=Depth.OBJECTS, status=seen.status(reclaim=record))
         if record and record.wipe_at:
@@ -44,12 +44,12 @@ def reclaim_step(seen: Observed, holder: Holder) -> Plan | None:
     )
 
 
-def _while_asked(seen: Observed, holder: Holder, *, is_wanted: bool) -> Plan | None:
+def _while_asked(seen: Observed, *, is_wanted: bool) -> Plan | None:
     """The agent may be down, or the disk open, for long after the delay. The data can be saved till then."""
-    record, wipe = seen.disk.status.reclaim, seen.disk.status.wipe
+    record = seen.disk.status.reclaim
     if record is None or record.wipe_at is None or seen.now < record.wipe_at:
         return None  # It is not the pool's request.
-    if wipe and (wipe.uid, wipe.phase) == (holder.uid, "Wiping"):
+    if is_being_zeroed(seen.disk):
         # From here on it must be finished, even if this attempt fails.
         return Plan(status=seen.status(reclaim=None))
     return None if is_wanted else Plan(confirm=Depth.OBJECTS, patch={"spec": {"wipe": None, "release": None}})
